@@ -1,0 +1,1 @@
+//! The flags that name labelled data.

@@ -1,0 +1,16 @@
+//! One module for each command, and the flags that they share.
+
+mod data;
+pub mod demo;
+pub mod eval;
+mod model;
+pub mod scan;
+pub mod serve;
+pub mod study;
+pub mod train;
+
+/// What a command that ran to its end tells the shell.
+pub enum Outcome {
+    NothingFound,
+    Found,
+}

@@ -1,0 +1,59 @@
+//! The command line.
+
+mod commands;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::Outcome;
+
+/// Defends a website with machine learning.
+#[derive(Parser)]
+#[command(name = "bartizan", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the firewall before a small built-in site, with requests to try
+    Demo(commands::demo::Args),
+    /// Block attacks as a reverse proxy
+    Serve(commands::serve::Args),
+    /// Find attacks in access logs and captures
+    Scan(commands::scan::Args),
+    /// Measure a model on labelled data
+    Eval(commands::eval::Args),
+    /// Train a model on labelled data
+    Train(commands::train::Args),
+    /// Reproduce a paper's experiments and write a report
+    Study(commands::study::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Demo(args) => commands::demo::run(args),
+        Command::Serve(args) => commands::serve::run(args),
+        Command::Scan(args) => commands::scan::run(args),
+        Command::Eval(args) => commands::eval::run(args),
+        Command::Train(args) => commands::train::run(args),
+        Command::Study(args) => commands::study::run(args),
+    };
+    match outcome {
+        Ok(Outcome::NothingFound) => ExitCode::SUCCESS,
+        Ok(Outcome::Found) => ExitCode::from(1),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bartizan: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

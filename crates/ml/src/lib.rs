@@ -1,0 +1,1 @@
+//! Layers, optimisers, metrics and the model file.

@@ -1,0 +1,22 @@
+use bartizan_detect::Class;
+use bartizan_request::Exceeded;
+
+/// What a request turned out to be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Clean,
+    Attack(Finding),
+    /// Nothing was found, but not all of the request could be read.
+    OverLimit(Exceeded),
+}
+
+/// The span that decided a verdict.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub class: Class,
+    pub score: f32,
+    /// As [`Field::label`](bartizan_request::Field::label) writes it. The client chose this text.
+    pub field: String,
+    /// The decoded span. The client chose this text.
+    pub evidence: String,
+}

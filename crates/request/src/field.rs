@@ -1,0 +1,51 @@
+/// One decoded piece of a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    pub place: Place,
+    /// The parameter, cookie or header, with the path into nested data: `queries[0].rawSql`.
+    pub name: &'a [u8],
+    pub text: &'a [u8],
+}
+
+impl Field<'_> {
+    /// The field as people and exclusions name it: `path`, `query:q`, `header:user-agent`.
+    pub fn label(&self) -> String {
+        match self.name {
+            [] => self.place.as_str().to_owned(),
+            name => format!("{}:{}", self.place.as_str(), String::from_utf8_lossy(name)),
+        }
+    }
+}
+
+/// The part of the request that a field came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    Path,
+    Query,
+    Cookie,
+    Header,
+    Body,
+}
+
+impl Place {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Path => "path",
+            Self::Query => "query",
+            Self::Cookie => "cookie",
+            Self::Header => "header",
+            Self::Body => "body",
+        }
+    }
+}
+
+/// Receives each field as soon as it is whole.
+pub trait FieldSink {
+    fn field(&mut self, field: &Field<'_>);
+}
+
+impl<F: FnMut(&Field<'_>)> FieldSink for F {
+    fn field(&mut self, field: &Field<'_>) {
+        self(field);
+    }
+}

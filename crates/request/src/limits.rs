@@ -1,0 +1,35 @@
+/// How much work one request may cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The size to which a compressed body may grow.
+    pub decompressed_bytes: u64,
+    /// How deep JSON and multipart may nest.
+    pub nesting: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { decompressed_bytes: 64 << 20, nesting: 512 }
+    }
+}
+
+/// The reason why a request could not be inspected whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Exceeded {
+    #[error("the body decompresses to more than {0} bytes")]
+    DecompressedBytes(u64),
+    #[error("the body nests deeper than {0} levels")]
+    Nesting(usize),
+    #[error("a value is encoded more than {0} times over")]
+    Encodings(usize),
+}
+
+impl Exceeded {
+    /// The HTTP status that tells a client so.
+    pub fn status(self) -> u16 {
+        match self {
+            Self::DecompressedBytes(_) => 413,
+            Self::Nesting(_) | Self::Encodings(_) => 400,
+        }
+    }
+}
