@@ -11,6 +11,8 @@ pub struct Row {
     pub content: Content,
     /// The name of the file that held it, without folder or extensions.
     pub source: Arc<str>,
+    /// Where it starts in that file, counted from 1.
+    pub line: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
