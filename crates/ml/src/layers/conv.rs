@@ -1,0 +1,156 @@
+use std::ops::Range;
+
+use super::{Dense, MaxPool};
+use crate::kernel::{add_scaled, multiply_add, transposed_multiply_add, vectorised};
+use crate::{Gradients, Layout, Matrix, Params};
+
+/// A convolution along each sequence, as if zeros lay beyond its ends: the output has the input's rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Conv1d {
+    /// Maps a window of rows, laid end to end, to one output row.
+    window: Dense,
+    width: usize,
+}
+
+/// The rows that one position of the window connects.
+struct Tap {
+    /// Where its weights start among the window's inputs.
+    offset: usize,
+    input: usize,
+    output: usize,
+    rows: usize,
+}
+
+impl Conv1d {
+    pub fn new(
+        params: &mut Params,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        width: usize,
+    ) -> Self {
+        Self { window: Dense::new(params, name, width * inputs, outputs), width }
+    }
+
+    pub fn forward(&self, params: &Params, layout: &Layout, input: &Matrix, output: &mut Matrix) {
+        let weight = params.transposed(self.window.weight);
+        assert_eq!(
+            input.cols() * self.width,
+            weight.rows(),
+            "the input's width is not the layer's"
+        );
+        self.window.start_from_bias(params, input.rows(), output);
+        for tap in self.taps(layout, input.cols()) {
+            let shape = [tap.rows, input.cols(), weight.cols()];
+            multiply_add(
+                output.at_mut(tap.output, 0),
+                input.at(tap.input, 0),
+                weight.at(tap.offset, 0),
+                shape,
+            );
+        }
+    }
+
+    pub fn backward(
+        &self,
+        params: &Params,
+        layout: &Layout,
+        input: &Matrix,
+        d_output: &Matrix,
+        gradients: &mut Gradients,
+        d_input: &mut Matrix,
+    ) {
+        let (inputs, outputs) = (input.cols(), d_output.cols());
+        self.window.bias_backward(d_output, gradients);
+        let (weight, d_weight) =
+            (params.get(self.window.weight), gradients.dense(self.window.weight));
+        d_input.reset(input.rows(), inputs);
+        for Tap { offset, input: from, output: to, rows } in self.taps(layout, inputs) {
+            let d_rows = d_output.at(to, 0);
+            transposed_multiply_add(
+                d_weight.at_mut(0, offset),
+                d_rows,
+                input.at(from, 0),
+                [outputs, rows, inputs],
+            );
+            multiply_add(
+                d_input.at_mut(from, 0),
+                d_rows,
+                weight.at(0, offset),
+                [rows, outputs, inputs],
+            );
+        }
+    }
+
+    /// The backward pass through this layer and the `pool` over its output, which visits only the rows that won.
+    ///
+    /// It adds to `d_input`, which the caller has sized, so that several convolutions can share one input.
+    pub fn backward_pooled(
+        &self,
+        params: &Params,
+        (layout, input): (&Layout, &Matrix),
+        pool: &MaxPool,
+        d_pooled: &Matrix,
+        gradients: &mut Gradients,
+        d_input: &mut Matrix,
+    ) {
+        let inputs = input.cols();
+        let weight = params.get(self.window.weight);
+        for (index, sequence) in
+            layout.sequences().iter().enumerate().filter(|(_, rows)| !rows.is_empty())
+        {
+            let (winners, d_channels) = pool.winners(index, d_pooled);
+            add_scaled(gradients.dense(self.window.bias).values_mut(), 1.0, d_channels);
+            let d_weight = gradients.dense(self.window.weight);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (channel, (&winner, &gradient)) in
+                        winners.iter().zip(d_channels).enumerate()
+                    {
+                        if gradient == 0.0 {
+                            continue;
+                        }
+                        let (skipped, rows) = self.window_at(winner as usize, sequence);
+                        let values = rows.start * inputs..rows.end * inputs;
+                        let weights = skipped * inputs..skipped * inputs + values.len();
+                        let window = &input.values()[values.clone()];
+                        add_scaled(
+                            &mut d_weight.row_mut(channel)[weights.clone()],
+                            gradient,
+                            window,
+                        );
+                        add_scaled(
+                            &mut d_input.values_mut()[values],
+                            gradient,
+                            &weight.row(channel)[weights],
+                        );
+                    }
+                },
+            );
+        }
+    }
+
+    /// How many rows before its own an output row reads.
+    fn reach(&self) -> usize {
+        (self.width - 1) / 2
+    }
+
+    /// How many positions of the window at `row` fall before the sequence, and the rows under the others.
+    #[inline(always)]
+    fn window_at(&self, row: usize, sequence: &Range<usize>) -> (usize, Range<usize>) {
+        let before = self.reach().min(row - sequence.start);
+        (self.reach() - before, row - before..sequence.end.min(row + self.width - self.reach()))
+    }
+
+    fn taps(&self, layout: &Layout, inputs: usize) -> impl Iterator<Item = Tap> {
+        layout.sequences().iter().flat_map(move |sequence| {
+            (0..self.width).filter_map(move |position| {
+                let rows = sequence.len().saturating_sub(position.abs_diff(self.reach()));
+                let input = sequence.start + position.saturating_sub(self.reach());
+                let output = sequence.start + self.reach().saturating_sub(position);
+                (rows > 0).then_some(Tap { offset: position * inputs, input, output, rows })
+            })
+        })
+    }
+}

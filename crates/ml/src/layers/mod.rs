@@ -1,0 +1,16 @@
+//! Layers, each with a forward and a backward pass.
+//!
+//! `forward` overwrites its output. `backward` adds to the parameters' gradients and overwrites the gradient of its
+//! input, except where it says that it adds.
+
+mod activation;
+mod conv;
+mod dense;
+mod embedding;
+mod pool;
+
+pub use activation::{Dropout, relu, relu_backward};
+pub use conv::Conv1d;
+pub use dense::Dense;
+pub use embedding::Embedding;
+pub use pool::MaxPool;

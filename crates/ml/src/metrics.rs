@@ -1,0 +1,133 @@
+//! How well predictions match the truth. A rate whose denominator is zero is `None`.
+
+use serde::{Deserialize, Serialize};
+
+/// Counts of each true class against each predicted class. Classes are indices into the labels.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confusion {
+    labels: Vec<String>,
+    matrix: Vec<Vec<u64>>,
+}
+
+impl Confusion {
+    pub fn new(labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let labels: Vec<String> = labels.into_iter().map(Into::into).collect();
+        Self { matrix: vec![vec![0; labels.len()]; labels.len()], labels }
+    }
+
+    pub fn add(&mut self, actual: usize, predicted: usize) {
+        self.matrix[actual][predicted] += 1;
+    }
+
+    /// Adds the counts of `other`, which has the same labels.
+    pub fn merge(&mut self, other: &Self) {
+        for (count, other) in self.matrix.iter_mut().flatten().zip(other.matrix.iter().flatten()) {
+            *count += other;
+        }
+    }
+
+    /// Two classes: `negative` at index 0, and all the others as one, named `positive`, at index 1.
+    pub fn binary(&self, negative: usize, positive: &str) -> Self {
+        let mut binary = Self::new([self.labels[negative].as_str(), positive]);
+        for (actual, row) in self.matrix.iter().enumerate() {
+            for (predicted, count) in row.iter().enumerate() {
+                binary.matrix[usize::from(actual != negative)]
+                    [usize::from(predicted != negative)] += count;
+            }
+        }
+        binary
+    }
+
+    pub fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    /// A row for each true class, a column for each predicted one.
+    pub fn matrix(&self) -> &[Vec<u64>] {
+        &self.matrix
+    }
+
+    pub fn total(&self) -> u64 {
+        self.matrix.iter().flatten().sum()
+    }
+
+    /// How many rows truly are of `class`.
+    pub fn support(&self, class: usize) -> u64 {
+        self.matrix[class].iter().sum()
+    }
+
+    /// How many rows were predicted to be of `class`.
+    pub fn predicted(&self, class: usize) -> u64 {
+        self.matrix.iter().map(|row| row[class]).sum()
+    }
+
+    pub fn accuracy(&self) -> Option<f64> {
+        ratio((0..self.labels.len()).map(|class| self.matrix[class][class]).sum(), self.total())
+    }
+
+    pub fn precision(&self, class: usize) -> Option<f64> {
+        ratio(self.matrix[class][class], self.predicted(class))
+    }
+
+    pub fn recall(&self, class: usize) -> Option<f64> {
+        ratio(self.matrix[class][class], self.support(class))
+    }
+
+    pub fn f1(&self, class: usize) -> Option<f64> {
+        ratio(2 * self.matrix[class][class], self.support(class) + self.predicted(class))
+    }
+
+    /// The share of other classes' rows that were taken for `class`.
+    pub fn false_positive_rate(&self, class: usize) -> Option<f64> {
+        ratio(self.predicted(class) - self.matrix[class][class], self.total() - self.support(class))
+    }
+
+    pub fn macro_precision(&self) -> Option<f64> {
+        self.mean(Self::precision)
+    }
+
+    pub fn macro_recall(&self) -> Option<f64> {
+        self.mean(Self::recall)
+    }
+
+    pub fn macro_f1(&self) -> Option<f64> {
+        self.mean(Self::f1)
+    }
+
+    /// Over the classes that occur or are predicted. An undefined rate counts as zero, so ignoring a class never pays.
+    fn mean(&self, rate: fn(&Self, usize) -> Option<f64>) -> Option<f64> {
+        let present =
+            (0..self.labels.len()).filter(|&class| self.support(class) + self.predicted(class) > 0);
+        let rates: Vec<f64> = present.map(|class| rate(self, class).unwrap_or(0.0)).collect();
+        (!rates.is_empty()).then(|| rates.iter().sum::<f64>() / rates.len() as f64)
+    }
+}
+
+fn ratio(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rates_match_a_worked_example() {
+        let mut confusion = Confusion::new(["benign", "sqli", "xss", "unused"]);
+        assert_eq!((confusion.accuracy(), confusion.macro_f1()), (None, None));
+        for (actual, predicted) in [(0, 0), (0, 0), (0, 0), (0, 1), (1, 1), (1, 0), (2, 1), (2, 1)]
+        {
+            confusion.add(actual, predicted);
+        }
+        assert_eq!(confusion.accuracy(), Some(0.5));
+        assert_eq!((confusion.precision(1), confusion.recall(1)), (Some(0.25), Some(0.5)));
+        assert_eq!(
+            (confusion.precision(2), confusion.f1(2), confusion.f1(3)),
+            (None, Some(0.0), None)
+        );
+        assert_eq!(confusion.macro_precision(), Some(1.0 / 3.0));
+        let binary = confusion.binary(0, "attack");
+        assert_eq!(binary.matrix(), [[3, 1], [1, 3]]);
+        assert_eq!(binary.false_positive_rate(1), Some(0.25));
+    }
+}
