@@ -1,11 +1,22 @@
-use crate::{Exceeded, Field, FieldSink, Limits, Place};
+use memchr::{memchr, memmem};
 
-/// Turns one request into fields. So far it only percent-decodes each part whole.
-pub struct Extractor {}
+use crate::body::{Body, BodyHeaders};
+use crate::decode::percent;
+use crate::form::Form;
+use crate::unwrap::{Context, Unwrapper};
+use crate::{Exceeded, FieldSink, Limits, Place, Role};
+
+/// Turns one request into fields, in bounded memory. The fields do not depend on how the body was
+/// cut into pieces.
+pub struct Extractor {
+    context: Context,
+    body_headers: BodyHeaders,
+    body: Option<Box<Body>>,
+}
 
 impl Extractor {
-    pub fn new(_limits: Limits) -> Self {
-        Self {}
+    pub fn new(limits: Limits) -> Self {
+        Self { context: Context::new(limits), body_headers: BodyHeaders::default(), body: None }
     }
 
     /// Reads the request target and the headers. Call it once, before any of the body.
@@ -15,30 +26,95 @@ impl Extractor {
         headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
         sink: &mut dyn FieldSink,
     ) -> Result<(), Exceeded> {
-        emit(Place::Query, b"q", target, sink);
-        headers.for_each(|(name, value)| emit(Place::Header, name.as_bytes(), value, sink));
-        Ok(())
+        let host = headers.clone().find(|(name, _)| name.eq_ignore_ascii_case("host"));
+        self.context.host.extend_from_slice(host.unwrap_or_default().1);
+
+        let (path, query) = split_once(without_authority(target), b'?');
+        let mut out = Unwrapper::new(&mut self.context, sink, Place::Path);
+        out.rewritten(|plain| percent::decode(path, plain), |out, plain| out.value(b"", plain));
+        out.place = Place::Query;
+        Form::default().feed(query, true, &mut out);
+
+        for (name, value) in headers {
+            self.body_headers.note(name, value);
+            if name.eq_ignore_ascii_case("cookie") {
+                out.place = Place::Cookie;
+                cookies(value, &mut out);
+            } else {
+                out.place = Place::Header;
+                header(name, value, &mut out);
+            }
+        }
+        self.context.outcome()
     }
 
     /// Reads the next piece of the body.
     pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
-        emit(Place::Body, b"", piece, sink);
-        Ok(())
+        if !piece.is_empty() {
+            let body = self.body.get_or_insert_with(|| Box::new(Body::new(&self.body_headers)));
+            body.feed(piece, &mut Unwrapper::new(&mut self.context, sink, Place::Body));
+        }
+        self.context.outcome()
     }
 
     /// Emits whatever the end of the body completes.
-    pub fn finish(&mut self, _sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
-        Ok(())
+    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+        if let Some(mut body) = self.body.take() {
+            body.finish(&mut Unwrapper::new(&mut self.context, sink, Place::Body));
+        }
+        self.context.outcome()
     }
 
     /// Reads a lone value as if it were a query parameter that has been URL-decoded once.
     pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
-        emit(Place::Query, b"", value, sink);
-        Ok(())
+        Unwrapper::new(&mut self.context, sink, Place::Query).value(b"", value);
+        self.context.outcome()
     }
 }
 
-fn emit(place: Place, name: &[u8], text: &[u8], sink: &mut dyn FieldSink) {
-    let text: Vec<u8> = percent_encoding::percent_decode(text).collect();
-    sink.field(&Field { place, name, text: &text });
+fn header(name: &str, value: &[u8], out: &mut Unwrapper<'_>) {
+    let mut lower = [0; 64];
+    let lower = &mut lower[..name.len().min(64)];
+    lower.copy_from_slice(&name.as_bytes()[..lower.len()]);
+    lower.make_ascii_lowercase();
+    if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        out.text(lower, Role::Name, name.as_bytes());
+    }
+    out.value(lower, value);
+}
+
+fn cookies(header: &[u8], out: &mut Unwrapper<'_>) {
+    let mut as_browsers_write = true;
+    let mut rest = header;
+    while !rest.is_empty() {
+        let pair;
+        (pair, rest) = split_once(rest, b';');
+        let (name, value) = split_once(pair.trim_ascii(), b'=');
+        as_browsers_write &= rest.first().is_none_or(|&next| next == b' ')
+            && (pair.trim_ascii().is_empty()
+                || (pair.contains(&b'=') && Form::is_ordinary_name(name)));
+        out.text(name, Role::Name, name);
+        out.value(name, value);
+    }
+    // A semicolon may be part of an attack, on an application that does not split there.
+    if !as_browsers_write {
+        out.value(b"", header);
+    }
+}
+
+/// Clients of a forward proxy name the scheme and host in the target.
+fn without_authority(target: &[u8]) -> &[u8] {
+    if !target.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"http")) {
+        return target;
+    }
+    let Some(scheme_end) = memmem::find(&target[..target.len().min(8)], b"://") else {
+        return target;
+    };
+    let rest = &target[scheme_end + 3..];
+    let is_host = |byte: &u8| byte.is_ascii_alphanumeric() || b".-:[]".contains(byte);
+    &rest[rest.iter().take_while(|byte| is_host(byte)).count()..]
+}
+
+pub(crate) fn split_once(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
+    memchr(separator, text).map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
 }

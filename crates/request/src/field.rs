@@ -4,10 +4,18 @@ pub struct Field<'a> {
     pub place: Place,
     /// The parameter, cookie or header, with the path into nested data: `queries[0].rawSql`.
     pub name: &'a [u8],
+    pub role: Role,
     pub text: &'a [u8],
+    /// The request's `Host`, which tells a link to the site itself from one that leads elsewhere.
+    pub host: &'a [u8],
 }
 
-impl Field<'_> {
+impl<'a> Field<'a> {
+    /// The value of a nameless query parameter.
+    pub fn of_value(text: &'a [u8]) -> Self {
+        Self { place: Place::Query, name: b"", role: Role::Value, text, host: b"" }
+    }
+
     /// The field as people and exclusions name it: `path`, `query:q`, `header:user-agent`.
     pub fn label(&self) -> String {
         match self.name {
@@ -15,6 +23,16 @@ impl Field<'_> {
             name => format!("{}:{}", self.place.as_str(), String::from_utf8_lossy(name)),
         }
     }
+}
+
+/// What a field's text is to its parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Value,
+    /// The parameter's own name, or a JSON key.
+    Name,
+    /// The name of an uploaded file.
+    FileName,
 }
 
 /// The part of the request that a field came from.

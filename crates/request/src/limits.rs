@@ -3,7 +3,7 @@
 pub struct Limits {
     /// The size to which a compressed body may grow.
     pub decompressed_bytes: u64,
-    /// How deep JSON and multipart may nest.
+    /// How deep a JSON body may nest.
     pub nesting: usize,
 }
 
@@ -20,7 +20,7 @@ pub enum Exceeded {
     DecompressedBytes(u64),
     #[error("the body nests deeper than {0} levels")]
     Nesting(usize),
-    #[error("a value is encoded more than {0} times over")]
+    #[error("a value or the body is wrapped in more than {0} layers of encoding")]
     Encodings(usize),
 }
 

@@ -1,0 +1,210 @@
+//! Compression, transfer encodings and charsets, undone as the bytes arrive.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use encoding_rs::{CoderResult, Encoding};
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+
+use crate::decode::noise;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Filter {
+    Compression(Compression),
+    QuotedPrintable,
+    Charset(&'static Encoding),
+    /// Java and .NET accept it, and nothing in it looks like ASCII.
+    Ebcdic,
+    /// UTF-16 or UTF-32 of either byte order, of which only the ASCII matters.
+    Wide,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Compression {
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+}
+
+impl Filter {
+    pub fn encoding(name: &[u8]) -> Option<Self> {
+        Some(Self::Compression(match name.trim_ascii().to_ascii_lowercase().as_slice() {
+            b"gzip" | b"x-gzip" => Compression::Gzip,
+            b"deflate" => Compression::Deflate,
+            b"br" => Compression::Brotli,
+            b"zstd" => Compression::Zstd,
+            b"quoted-printable" => return Some(Self::QuotedPrintable),
+            _ => return None,
+        }))
+    }
+
+    /// `None` where ASCII stands for itself and nothing else does, so that there is nothing to undo.
+    pub fn charset(name: &[u8]) -> Option<Self> {
+        if let Some(encoding) = Encoding::for_label_no_replacement(name) {
+            return (!encoding.is_single_byte() && encoding != encoding_rs::UTF_8)
+                .then_some(Self::Charset(encoding));
+        }
+        let name = name.to_ascii_lowercase();
+        if name.starts_with(b"utf") {
+            return name
+                .windows(2)
+                .any(|digits| digits == b"32" || digits == b"16")
+                .then_some(Self::Wide);
+        }
+        let families: [&[u8]; 6] = [b"ibm", b"cp", b"ebcdic", b"csibm", b"x-ibm", b"x-ebcdic"];
+        families.iter().any(|family| name.starts_with(family)).then_some(Self::Ebcdic)
+    }
+
+    pub fn is_compression(self) -> bool {
+        matches!(self, Self::Compression(_))
+    }
+
+    pub fn start(self) -> Running {
+        match self {
+            Self::Compression(kind) => {
+                Running::Decompress { kind, input: Arrived::default(), reader: None }
+            }
+            Self::QuotedPrintable => Running::QuotedPrintable { after_equals: false },
+            Self::Charset(encoding) => Running::Charset(encoding.new_decoder()),
+            Self::Ebcdic => Running::Ebcdic,
+            Self::Wide => Running::Wide,
+        }
+    }
+}
+
+pub(crate) enum Running {
+    Decompress {
+        kind: Compression,
+        input: Arrived,
+        reader: Option<Box<dyn Read + Send>>,
+    },
+    QuotedPrintable {
+        after_equals: bool,
+    },
+    Charset(encoding_rs::Decoder),
+    Ebcdic,
+    Wide,
+    /// The stream ended or broke. What it yielded until then has been read.
+    Stopped,
+}
+
+/// Takes converted bytes, and says whether it wants more.
+type Reader<'a> = &'a mut dyn FnMut(&[u8]) -> bool;
+
+impl Running {
+    /// Decompressors hold some output back until the `last` piece.
+    pub fn convert(&mut self, mut piece: &[u8], last: bool, read: Reader<'_>) {
+        let mut converted = Vec::new();
+        match self {
+            Self::Decompress { kind, input, reader } => {
+                input.lock().bytes.extend(piece);
+                input.lock().is_complete = last;
+                if reader.is_none() {
+                    *reader = decompressor(*kind, input);
+                }
+                if reader.as_mut().is_some_and(|reader| !drain(reader, read)) {
+                    *self = Self::Stopped;
+                }
+                return;
+            }
+            // `=41` becomes `%41` for the next layer to decode; `=` at a line's end joins the lines.
+            Self::QuotedPrintable { after_equals } => {
+                for &byte in piece {
+                    match (std::mem::take(after_equals), byte) {
+                        (false, b'=') | (true, b'\r' | b' ' | b'\t') => *after_equals = true,
+                        (true, b'\n') => {}
+                        (true, _) => converted.extend([b'%', byte]),
+                        (false, _) => converted.push(byte),
+                    }
+                }
+            }
+            Self::Charset(decoder) => loop {
+                let mut text = [0; 1024];
+                let (result, taken, length, _) = decoder.decode_to_utf8(piece, &mut text, false);
+                piece = &piece[taken..];
+                if !read(&text[..length]) || result == CoderResult::InputEmpty {
+                    return;
+                }
+            },
+            Self::Ebcdic => converted.extend(piece.iter().map(|&byte| ebcdic_to_ascii(byte))),
+            Self::Wide => noise::drop_nuls(piece, &mut converted),
+            Self::Stopped => return,
+        }
+        read(&converted);
+    }
+}
+
+/// `None` until enough has arrived to tell zlib from the raw deflate that some clients send.
+fn decompressor(kind: Compression, input: &Arrived) -> Option<Box<dyn Read + Send>> {
+    let opening = {
+        let queue = &input.lock().bytes;
+        u16::from_be_bytes([*queue.front()?, *queue.get(1)?])
+    };
+    let input = input.clone();
+    Some(match kind {
+        Compression::Gzip => Box::new(MultiGzDecoder::new(input)),
+        Compression::Deflate if opening & 0x0f00 == 0x0800 && opening % 31 == 0 => {
+            Box::new(ZlibDecoder::new(input))
+        }
+        Compression::Deflate => Box::new(DeflateDecoder::new(input)),
+        Compression::Brotli => Box::new(brotli_decompressor::Decompressor::new(input, 4096)),
+        Compression::Zstd => Box::new(zstd::Decoder::new(input).ok()?),
+    })
+}
+
+/// Whether the stream can go on.
+fn drain(reader: &mut dyn Read, read: Reader<'_>) -> bool {
+    // Small, because a decoder that meets an error drops what it wrote in the same call.
+    let mut plain = [0; 4096];
+    loop {
+        match reader.read(&mut plain) {
+            Ok(length @ 1..) if read(&plain[..length]) => {}
+            Err(error) => return error.kind() == ErrorKind::WouldBlock,
+            Ok(_) => return false,
+        }
+    }
+}
+
+/// Compressed bytes that wait for a decoder, which would block once it has had them all.
+#[derive(Clone, Default)]
+pub(crate) struct Arrived(Arc<Mutex<Queue>>);
+
+#[derive(Default)]
+struct Queue {
+    bytes: VecDeque<u8>,
+    is_complete: bool,
+}
+
+impl Arrived {
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Read for Arrived {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut queue = self.lock();
+        match queue.bytes.read(buffer)? {
+            0 if !queue.is_complete => Err(ErrorKind::WouldBlock.into()),
+            length => Ok(length),
+        }
+    }
+}
+
+/// Code page 037, from 0x40 on; the other EBCDIC pages differ in a few brackets.
+fn ebcdic_to_ascii(byte: u8) -> u8 {
+    const PRINTABLE: [&[u8; 48]; 4] = [
+        b"           .<(+|&         !$*); -/         ,%_>?",
+        b"         `:#@'=\" abcdefghi       jklmnopqr      ",
+        b" ~stuvwxyz      ^         []    {ABCDEFGHI      ",
+        b"}JKLMNOPQR      \\ STUVWXYZ      0123456789      ",
+    ];
+    match byte {
+        0x0d => b'\r',
+        0x15 | 0x25 => b'\n',
+        ..0x40 => b' ',
+        _ => PRINTABLE[usize::from(byte - 0x40) / 48][usize::from(byte - 0x40) % 48],
+    }
+}

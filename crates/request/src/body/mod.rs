@@ -1,0 +1,78 @@
+//! A request body or one part of it, through its content encodings and charset.
+
+mod content;
+mod filter;
+mod headers;
+mod multipart;
+
+use content::Content;
+pub(crate) use filter::Filter;
+use filter::Running;
+pub(crate) use headers::BodyHeaders;
+
+use crate::Exceeded;
+use crate::unwrap::Unwrapper;
+
+/// Content encodings on top of each other, or multiparts inside each other. Real requests have two.
+const MAX_WRAPPERS: usize = 6;
+
+/// An application may honour a declared encoding or ignore it, so the bytes are read both ways.
+pub(crate) struct Body {
+    as_sent: Content,
+    converted: Option<Converted>,
+    too_wrapped: bool,
+}
+
+struct Converted {
+    filter: Running,
+    is_compression: bool,
+    body: Box<Body>,
+}
+
+impl Body {
+    pub fn new(headers: &BodyHeaders) -> Self {
+        let too_wrapped = headers.depth + headers.filters.len() > MAX_WRAPPERS;
+        let converted =
+            headers.unwrapped().filter(|_| !too_wrapped).map(|(filter, inner)| Converted {
+                filter: filter.start(),
+                is_compression: filter.is_compression(),
+                body: Box::new(Self::new(&inner)),
+            });
+        Self { as_sent: Content::new(headers.clone()), converted, too_wrapped }
+    }
+
+    pub fn feed(&mut self, piece: &[u8], out: &mut Unwrapper<'_>) {
+        if self.too_wrapped {
+            return out.refuse(Exceeded::Encodings(MAX_WRAPPERS));
+        }
+        self.as_sent.feed(piece, out);
+        if let Some(converted) = &mut self.converted {
+            converted.feed(piece, false, out);
+        }
+    }
+
+    pub fn finish(&mut self, out: &mut Unwrapper<'_>) {
+        self.as_sent.finish(out);
+        if let Some(converted) = &mut self.converted {
+            converted.feed(&[], true, out);
+            converted.body.finish(out);
+        }
+    }
+}
+
+impl Converted {
+    fn feed(&mut self, piece: &[u8], last: bool, out: &mut Unwrapper<'_>) {
+        let Self { filter, is_compression, body } = self;
+        filter.convert(piece, last, &mut |plain| {
+            if *is_compression {
+                let cap = out.context.limits.decompressed_bytes;
+                out.context.decompressed += plain.len() as u64;
+                if out.context.decompressed > cap {
+                    out.refuse(Exceeded::DecompressedBytes(cap));
+                }
+            }
+            body.feed(plain, out);
+            !out.is_refused()
+        });
+    }
+}

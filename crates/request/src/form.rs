@@ -1,0 +1,123 @@
+use memchr::{memchr, memchr2, memrchr};
+
+use crate::Role;
+use crate::body::Filter;
+use crate::decode::percent;
+use crate::long_value::LongValue;
+use crate::unwrap::Unwrapper;
+
+/// A longer name is inspected whole, but shortened where it labels a field.
+pub(crate) const LONGEST_LABEL: usize = 256;
+
+/// A query string or a URL-encoded body.
+#[derive(Default)]
+pub(crate) struct Form {
+    /// The declared charset, which applies after percent-decoding.
+    charset: Option<Filter>,
+    name: Vec<u8>,
+    in_value: bool,
+    text: LongValue,
+    irregular: bool,
+}
+
+impl Form {
+    pub fn in_charset(charset: Option<Filter>) -> Self {
+        Self { charset, ..Self::default() }
+    }
+
+    /// Whether a body that nobody called a form starts like one.
+    pub fn opens(text: &[u8]) -> bool {
+        memchr(b'=', &text[..text.len().min(LONGEST_LABEL)])
+            .is_some_and(|end| end > 0 && Self::is_ordinary_name(&text[..end]))
+    }
+
+    pub fn is_ordinary_name(name: &[u8]) -> bool {
+        !name.iter().any(|byte| {
+            matches!(
+                byte,
+                0..=b' '
+                    | b'"'
+                    | b'#'
+                    | b'\''
+                    | b'('
+                    | b')'
+                    | b';'
+                    | b'<'
+                    | b'>'
+                    | b'`'
+                    | b'{'
+                    | b'|'
+                    | b'}'
+            )
+        })
+    }
+
+    /// Returns how much of `block` it took; the rest must start the next block.
+    pub fn feed(&mut self, block: &[u8], last: bool, out: &mut Unwrapper<'_>) -> usize {
+        if block.is_empty() && self.text.bytes.is_empty() {
+            return 0;
+        }
+        let near_end = block.len().saturating_sub("%u004".len());
+        let cut_escape = memrchr(b'%', &block[near_end..]).filter(|_| !last);
+        let block = &block[..cut_escape.map_or(block.len(), |at| near_end + at)];
+
+        let mut rest = block;
+        while let Some(end) =
+            if self.in_value { memchr(b'&', rest) } else { memchr2(b'&', b'=', rest) }
+        {
+            percent::decode_form(&rest[..end], &mut self.text.bytes);
+            self.end_text(out);
+            self.in_value = rest[end] == b'=';
+            self.irregular |= rest[end..].starts_with(b"&&");
+            rest = &rest[end + 1..];
+        }
+        percent::decode_form(rest, &mut self.text.bytes);
+        if last {
+            self.end_text(out);
+        } else {
+            let Self { charset, name, in_value, text, .. } = self;
+            let name = if *in_value { name.as_slice() } else { b"" };
+            text.relieve(|part| read(name, Role::Value, part, charset, out));
+        }
+        // Splitting may have cut an attack apart, on an application that reads the text whole.
+        if std::mem::take(&mut self.irregular) && memchr2(b'&', b'=', block).is_some() {
+            out.rewritten(
+                |whole| percent::decode_form(block, whole),
+                |out, whole| out.value(b"", whole),
+            );
+        }
+        block.len()
+    }
+
+    fn end_text(&mut self, out: &mut Unwrapper<'_>) {
+        let Self { charset, name, in_value, text, irregular } = self;
+        text.finish(|text| {
+            if *in_value {
+                return read(name, Role::Value, text, charset, out);
+            }
+            name.clear();
+            if Self::is_ordinary_name(text) {
+                name.extend_from_slice(&text[..text.len().min(LONGEST_LABEL)]);
+                read(name, Role::Name, text, charset, out);
+            } else {
+                *irregular = true;
+                read(name, Role::Value, text, charset, out);
+                name.extend_from_slice(&text[..text.len().min(LONGEST_LABEL)]);
+            }
+        });
+    }
+}
+
+fn read(name: &[u8], role: Role, text: &[u8], charset: &Option<Filter>, out: &mut Unwrapper<'_>) {
+    out.text(name, role, text);
+    if let Some(charset) = charset {
+        let mut converted = Vec::new();
+        charset.start().convert(text, true, &mut |piece| {
+            converted.extend_from_slice(piece);
+            true
+        });
+        if converted != text {
+            out.text(name, role, &converted);
+        }
+    }
+}

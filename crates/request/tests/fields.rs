@@ -1,0 +1,347 @@
+//! What the extractor makes of each part of a request, and that nothing hides from it.
+
+use std::io::Write;
+
+use bartizan_request::{Exceeded, Extractor, Field, Limits};
+use base64::prelude::*;
+use proptest::prelude::*;
+
+const ATTACK: &str = "<script>alert(1)</script>";
+const FORM: (&str, &str) = ("Content-Type", "application/x-www-form-urlencoded");
+const JSON: (&str, &str) = ("Content-Type", "application/json");
+const MULTIPART: (&str, &str) =
+    ("Content-Type", "multipart/form-data; charset=UTF-8; boundary=\"a b\"");
+
+type Fields = Vec<(String, String)>;
+
+fn extract(
+    target: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+    piece: usize,
+) -> Result<Fields, Exceeded> {
+    let mut fields = Vec::new();
+    let mut sink = |field: &Field<'_>| {
+        fields.push((field.label(), String::from_utf8_lossy(field.text).into_owned()))
+    };
+    let mut extractor = Extractor::new(Limits { decompressed_bytes: 4 << 20, ..Limits::default() });
+    extractor.head(
+        target.as_bytes(),
+        headers.iter().map(|&(name, value)| (name, value.as_bytes())),
+        &mut sink,
+    )?;
+    body.chunks(piece).try_for_each(|piece| extractor.body(piece, &mut sink))?;
+    extractor.finish(&mut sink)?;
+    Ok(fields)
+}
+
+fn of_target(target: &str) -> Fields {
+    extract(target, &[], b"", 1).unwrap()
+}
+
+fn of_body(headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Fields {
+    extract("/", headers, body.as_ref(), 1000).unwrap()
+}
+
+#[track_caller]
+fn assert_holds(fields: &Fields, label: &str, text: &str) {
+    let short: Vec<_> =
+        fields.iter().take(20).map(|(label, text)| format!("{label} = {text:.80}")).collect();
+    assert!(
+        fields.iter().any(|field| field.0 == label && field.1.contains(text)),
+        "no {label} = {text} in {short:#?}"
+    );
+}
+
+fn part(disposition: &str, content: &[u8]) -> Vec<u8> {
+    [
+        format!("--a b\r\nContent-Disposition: form-data; {disposition}\r\n\r\n").as_bytes(),
+        content,
+        b"\r\n",
+    ]
+    .concat()
+}
+
+fn noise(length: usize) -> Vec<u8> {
+    let step = |state: &u64| {
+        Some(state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407))
+    };
+    std::iter::successors(Some(1), step).map(|state| (state >> 56) as u8).take(length).collect()
+}
+
+fn gzip(plain: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(plain).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn the_head_becomes_named_fields() {
+    let headers = [("User-Agent", "curl"), ("Cookie", "a=1; b=x%20y")];
+    let fields = extract("http://shop.example/a%20b?q=1+2&q=100%&flag", &headers, b"", 1).unwrap();
+    let expected = [
+        ("path", "/a b"),
+        ("query:q", "q"),
+        ("query:q", "1 2"),
+        ("query:q", "q"),
+        ("query:q", "100%"),
+        ("query:flag", "flag"),
+        ("header:user-agent", "curl"),
+        ("cookie:a", "a"),
+        ("cookie:a", "1"),
+        ("cookie:b", "b"),
+        ("cookie:b", "x y"),
+    ];
+    assert_eq!(fields, expected.map(|(label, text)| (label.to_owned(), text.to_owned())));
+}
+
+#[test]
+fn text_that_splitting_cuts_apart_is_also_read_whole() {
+    assert_holds(&of_target("/?1'%20or%201=1--"), "query", "1' or 1=1--");
+    assert_holds(&of_target("/?a=1&&id"), "query", "1&&id");
+    assert_holds(&extract("/", &[("Cookie", "a=1;cat x")], b"", 1).unwrap(), "cookie", "1;cat x");
+}
+
+#[test]
+fn every_encoding_comes_off() {
+    let base64 = BASE64_STANDARD.encode("<script>");
+    let spellings = [
+        "%25253Cscript%25253E",
+        "%u003cscript%u003e",
+        "%26lt;script%26%2362",
+        "%26%23x0003c;script%26GT;",
+        r"\u003cscript\x3e",
+        r"\u{3c}script\076",
+        "%c0%bcscript%e0%80%be",
+        "%ef%bc%9cscript%ef%bc%9e",
+        "%2BADw-script%2BAD4-",
+        "<scr%00ipt>",
+        &base64,
+        &format!("data:text/html;base64,{base64}"),
+        &BASE64_URL_SAFE_NO_PAD.encode(format!(r#"%3Cb%3E {base64}"#)),
+    ];
+    for spelling in spellings {
+        assert_holds(&of_target(&format!("/?q={spelling}")), "query:q", "<script>");
+    }
+    assert_holds(&of_target(&format!("/api/v1/{base64}/x")), "path", "<script>");
+    assert_holds(&of_target("/?q=1/*a*/union/*!50000select*/2"), "query:q", "1 union select 2");
+}
+
+#[test]
+fn a_value_that_decoding_would_spoil_is_also_read_as_sent() {
+    assert_holds(&of_target("/?q=1%25benchmark(9,1)"), "query:q", "1%benchmark(9,1)");
+}
+
+#[test]
+fn json_keeps_paths_duplicates_and_nested_documents() {
+    let inner = BASE64_STANDARD.encode(r#"{"deep":"x\u0027y"}"#);
+    let body = format!(r#"{{"a":[7,{{"b":"one","b":"t\u0077o"}}],"c":"{inner}"}} {{"$ne":null}}"#);
+    for claim in [
+        JSON,
+        FORM,
+        ("Content-Type", "text/plain"),
+        ("Content-Type", "image/png"),
+        MULTIPART,
+        ("A", "b"),
+    ] {
+        let fields = of_body(&[claim], &body);
+        for (label, text) in
+            [("a[0]", "7"), ("a[1].b", "one"), ("a[1].b", "two"), ("c.deep", "x'y"), ("$ne", "$ne")]
+        {
+            assert_holds(&fields, &format!("body:{label}"), text);
+        }
+    }
+}
+
+#[test]
+fn what_fails_to_parse_is_read_as_text() {
+    for body in
+        [format!(r#"{{"a":1, {ATTACK}"#), format!(r#"{{"a":"{ATTACK}"#), format!("[1] {ATTACK}")]
+    {
+        assert_holds(&of_body(&[JSON], body), "body", ATTACK);
+    }
+    assert_holds(&of_body(&[("Content-Encoding", "gzip")], ATTACK), "body", ATTACK);
+    assert_holds(&of_body(&[MULTIPART], format!("--a b\r\n{ATTACK}")), "body", ATTACK);
+    assert_holds(&of_body(&[MULTIPART], format!("--a b--\r\n{ATTACK}")), "body", ATTACK);
+}
+
+#[test]
+fn xml_gives_text_attributes_and_the_markup() {
+    let fields = of_body(
+        &[],
+        "<!DOCTYPE a [<!ENTITY x SYSTEM 'f'>]><a id='1&#39;'><b><![CDATA[<]]>i&gt;</b></a>",
+    );
+    assert_holds(&fields, "body:a.@id", "1'");
+    assert_holds(&fields, "body:b", "<i>");
+    assert_holds(&fields, "body", "<!ENTITY x SYSTEM");
+}
+
+#[test]
+fn of_a_binary_file_only_the_name_and_opening_are_read() {
+    let file =
+        [b"GIF89a<?php system($_GET[0]); ?>", &noise(100_000)[..], ATTACK.as_bytes()].concat();
+    let parts = [part(r#"name="f"; filename="..\x.php""#, &file), part(r#"name="after""#, b"seen")];
+    let fields = of_body(&[MULTIPART], [&parts.concat()[..], b"--a b--\r\n"].concat());
+    assert_holds(&fields, "body:f", r"..\x.php");
+    assert_holds(&fields, "body:f", "<?php system");
+    assert_holds(&fields, "body:after", "seen");
+    assert!(
+        fields.len() < 12 && !fields.iter().any(|field| field.1.contains(ATTACK)),
+        "{fields:?}"
+    );
+}
+
+#[test]
+fn binary_padding_does_not_hide_a_field() {
+    let padded = [&noise(100_000)[..], ATTACK.as_bytes()].concat();
+    assert_holds(&of_body(&[MULTIPART], part(r#"name="q""#, &padded)), "body:q", ATTACK);
+    assert_holds(&of_body(&[FORM], [&noise(100_000)[..], b"&q=1;id"].concat()), "body:q", "1;id");
+    let smuggled = [
+        &noise(100_000)[..],
+        b"\r\n--other\r\nContent-Disposition: form-data\r\n\r\n",
+        ATTACK.as_bytes(),
+    ];
+    assert_holds(
+        &of_body(&[MULTIPART], part(r#"name="f"; filename="f""#, &smuggled.concat())),
+        "body:f",
+        ATTACK,
+    );
+}
+
+#[test]
+fn a_stretched_attack_comes_together_again() {
+    let squeezed = |fields: Fields| -> Fields {
+        let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        fields.into_iter().map(|(label, text)| (label, squeeze(&text))).collect()
+    };
+    for gap in ["+".repeat(400_000), format!("/*{}*/", "a-".repeat(200_000))] {
+        assert_holds(
+            &squeezed(of_body(&[FORM], format!("q=1+union{gap}select+2"))),
+            "body:q",
+            "1 union select 2",
+        );
+    }
+    let long = BASE64_STANDARD.encode(format!("{}{ATTACK}", "filler ".repeat(50_001)));
+    assert_holds(&of_body(&[JSON], format!(r#"{{"q":"x {long}"}}"#)), "body:q", ATTACK);
+}
+
+#[test]
+fn compressed_bodies_are_read_in_pieces_of_any_size() {
+    let plain = format!(r#"{{"pad":"{}","q":"{ATTACK}"}}"#, "pad ".repeat(20_000)).into_bytes();
+    let level = flate2::Compression::fast();
+    let read = |mut reader: Box<dyn std::io::Read + '_>| {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes).unwrap();
+        bytes
+    };
+    let bodies = [
+        ("gzip", [gzip(&plain[..9]), gzip(&plain[9..])].concat()),
+        ("gzip, GZIP", gzip(&gzip(&plain))),
+        ("deflate", read(Box::new(flate2::read::ZlibEncoder::new(&plain[..], level)))),
+        ("deflate", read(Box::new(flate2::read::DeflateEncoder::new(&plain[..], level)))),
+        ("br", read(Box::new(brotli::CompressorReader::new(&plain[..], 4096, 3, 20)))),
+        ("zstd", zstd::encode_all(&plain[..], 1).unwrap()),
+    ];
+    for (encoding, body) in bodies {
+        for piece in [1, 7, usize::MAX] {
+            assert_holds(
+                &extract("/", &[("Content-Encoding", encoding)], &body, piece).unwrap(),
+                "body:q",
+                ATTACK,
+            );
+        }
+    }
+}
+
+#[test]
+fn charsets_are_read_declared_or_not() {
+    let wide: Vec<u8> = r#"{"q":"a'b"}"#.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_holds(
+        &of_body(&[("Content-Type", "application/json; charset=utf-16")], &wide),
+        "body:q",
+        "a'b",
+    );
+    assert_holds(&of_body(&[JSON], &wide), "body:q", "a'b");
+    let ebcdic = ("Content-Type", "application/x-www-form-urlencoded; charset=ibm037");
+    assert_holds(&of_body(&[ebcdic], "q=%F1%7D%40%96%99"), "body:q", "1' or");
+    let quoted = "--a b\r\nContent-Disposition: form-data; name=q\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n=3Cscr=\r\nipt=3E";
+    assert_holds(&of_body(&[MULTIPART], quoted), "body:q", "<script>");
+}
+
+#[test]
+fn limits_are_refusals() {
+    let refusal = |headers: &[(&str, &str)], body: &[u8]| {
+        extract("/", headers, body, usize::MAX).unwrap_err()
+    };
+    let bomb = gzip(&vec![b'a'; 5 << 20]);
+    assert_eq!(
+        refusal(&[("Content-Encoding", "gzip")], &bomb),
+        Exceeded::DecompressedBytes(4 << 20)
+    );
+    assert_eq!(refusal(&[JSON], "[".repeat(600).as_bytes()), Exceeded::Nesting(512));
+    assert_eq!(
+        refusal(&[FORM], format!("q=%{}3c", "25".repeat(40)).as_bytes()),
+        Exceeded::Encodings(24)
+    );
+    assert_eq!(refusal(&[("Content-Encoding", &"br,".repeat(5000))], b"x"), Exceeded::Encodings(6));
+}
+
+fn syntax_soup() -> impl Strategy<Value = Vec<u8>> {
+    let pieces = [
+        "{",
+        "}",
+        "[",
+        "]",
+        "\"",
+        "\\",
+        "\\u00",
+        ":",
+        ",",
+        "%",
+        "%2",
+        "&",
+        "&#",
+        "=",
+        "a",
+        "1",
+        "\r\n",
+        "--a b",
+        "/*",
+        "*/",
+        "<",
+        ">",
+        "<?xml",
+        "+A",
+        "\0",
+        "\u{ff1c}",
+        "PHNjcmlwdD4",
+        "Content-Disposition: form-data; name=\"",
+    ];
+    let piece = prop_oneof![
+        20 => prop::sample::select(pieces.to_vec()).prop_map(|piece| piece.as_bytes().to_vec()),
+        2 => prop::collection::vec(any::<u8>(), 1..6),
+        1 => (0..20_000_usize).prop_map(|length| vec![b' '; length]),
+    ];
+    prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_cut_of_the_body_changes_nothing(body in syntax_soup(), piece in 1..5000_usize, claim in 0..3_usize) {
+        let headers = [[FORM, JSON, MULTIPART][claim]];
+        prop_assert_eq!(extract("/", &headers, &body, piece), extract("/", &headers, &body, usize::MAX));
+    }
+
+    #[test]
+    fn an_attack_is_whole_wherever_a_block_ends(before in 0..60_usize, parts in 0..10_usize, kind in 0..3_usize) {
+        let filler = "x".repeat((parts + 1) * (16 << 10) - 70 + before);
+        let fields = match kind {
+            0 => of_body(&[FORM], format!("q={filler}%3Cscript%u003Ealert(1)%3C%2Fscript%3E")),
+            1 => of_body(&[JSON], format!(r#"{{"q":"{filler}\u003cscript\u003ealert(1)<\/script>","n":12345}}"#)),
+            _ => of_body(&[MULTIPART], [part("name=a", &filler.as_bytes()[50..]), part("name=q", ATTACK.as_bytes())].concat()),
+        };
+        assert_holds(&fields, "body:q", ATTACK);
+    }
+}
