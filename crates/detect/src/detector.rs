@@ -1,10 +1,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use bartizan_request::Field;
+use bartizan_request::{Field, Limits};
 
-use crate::Class;
 use crate::cascade::Cascade;
+use crate::{Class, Reader, Reads};
 
 /// A trained model of any architecture.
 pub enum Detector {
@@ -32,6 +32,20 @@ impl Detector {
 
     pub fn load(path: &Path) -> std::io::Result<Self> {
         Err(std::io::Error::other(format!("{}: model files are not read yet", path.display())))
+    }
+
+    /// What whoever deploys this model should know that it leaves unread.
+    pub fn warning(&self) -> Option<String> {
+        match self {
+            Self::Cascade(_) => None,
+        }
+    }
+
+    /// What turns one request into the fields that this model examines.
+    pub fn reader(&self, limits: Limits) -> Reader {
+        match self {
+            Self::Cascade(_) => Reader::new(Reads::Fields, limits),
+        }
     }
 
     /// Reports each span of `field` that scores `floor` or more.

@@ -3,6 +3,8 @@
 pub mod cascade;
 mod class;
 mod detector;
+mod reader;
 
 pub use class::Class;
 pub use detector::{Detector, Hit};
+pub use reader::{Reader, Reads};

@@ -1,0 +1,106 @@
+use bartizan_request::{Exceeded, Extractor, Field, FieldSink, Limits, Place};
+use serde::{Deserialize, Serialize};
+
+/// What a model takes as one text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    /// Each decoded field of a request.
+    Fields,
+    /// The path and query as one line, and each field of the body as if it were that path's query.
+    Lines,
+}
+
+/// An [`Extractor`] that yields the texts which a model reads, in training and in the firewall alike.
+pub struct Reader {
+    extractor: Extractor,
+    /// Only for [`Reads::Lines`].
+    line: Option<Line>,
+}
+
+impl Reader {
+    pub fn new(reads: Reads, limits: Limits) -> Self {
+        Self {
+            extractor: Extractor::new(limits),
+            line: (reads == Reads::Lines).then(Line::default),
+        }
+    }
+
+    pub fn head<'h>(
+        &mut self,
+        target: &[u8],
+        headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
+        sink: &mut dyn FieldSink,
+    ) -> Result<(), Exceeded> {
+        let Some(line) = &mut self.line else {
+            return self.extractor.head(target, headers, sink);
+        };
+        line.read_target(target, sink);
+        self.extractor.head(target, headers, &mut |_: &Field<'_>| ())
+    }
+
+    pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+        match &mut self.line {
+            Some(line) => {
+                self.extractor.body(piece, &mut |field: &Field<'_>| line.read_as_query(field, sink))
+            }
+            None => self.extractor.body(piece, sink),
+        }
+    }
+
+    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+        match &mut self.line {
+            Some(line) => {
+                self.extractor.finish(&mut |field: &Field<'_>| line.read_as_query(field, sink))
+            }
+            None => self.extractor.finish(sink),
+        }
+    }
+
+    /// Reads a lone value: as a parameter, or as a line that is already decoded.
+    pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+        if self.line.is_none() {
+            return self.extractor.value(value, sink);
+        }
+        sink.field(&Field { place: Place::Path, name: b"", text: value });
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Line {
+    text: Vec<u8>,
+    path_length: usize,
+}
+
+impl Line {
+    /// The path and the name are repeated for every field of a body, so each is cut to this many bytes.
+    const CONTEXT: usize = 128;
+
+    fn read_target(&mut self, target: &[u8], sink: &mut dyn FieldSink) {
+        let target = without_origin(target);
+        let (path, query) = target.split_at(memchr::memchr(b'?', target).unwrap_or(target.len()));
+        self.text.extend(percent_encoding::percent_decode(path));
+        self.path_length = self.text.len().min(Self::CONTEXT);
+        let query: Vec<u8> =
+            query.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+        self.text.extend(percent_encoding::percent_decode(&query));
+        sink.field(&Field { place: Place::Path, name: b"", text: &self.text });
+    }
+
+    fn read_as_query(&mut self, field: &Field<'_>, sink: &mut dyn FieldSink) {
+        self.text.truncate(self.path_length);
+        for part in [b"?", &field.name[..field.name.len().min(Self::CONTEXT)], b"=", field.text] {
+            self.text.extend_from_slice(part);
+        }
+        sink.field(&Field { text: &self.text, ..*field });
+    }
+}
+
+/// Captures and forward proxies put the scheme and host before the path.
+fn without_origin(target: &[u8]) -> &[u8] {
+    match target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://")) {
+        Some(rest) => &rest[memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len())..],
+        None => target,
+    }
+}
