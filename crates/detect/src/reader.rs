@@ -62,7 +62,7 @@ impl Reader {
         if self.line.is_none() {
             return self.extractor.value(value, sink);
         }
-        sink.field(&Field { place: Place::Path, name: b"", text: value });
+        sink.field(&Field { place: Place::Path, ..Field::of_value(value) });
         Ok(())
     }
 }
@@ -85,7 +85,7 @@ impl Line {
         let query: Vec<u8> =
             query.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
         self.text.extend(percent_encoding::percent_decode(&query));
-        sink.field(&Field { place: Place::Path, name: b"", text: &self.text });
+        sink.field(&Field { place: Place::Path, ..Field::of_value(&self.text) });
     }
 
     fn read_as_query(&mut self, field: &Field<'_>, sink: &mut dyn FieldSink) {

@@ -55,17 +55,25 @@ pub(crate) fn add_scaled(target: &mut [f32], scale: f32, source: &[f32]) {
     }
 }
 
-#[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate running sums let the compiler use vectors without reordering any addition.
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a_blocks.iter().zip(b_blocks) {
-        for lane in 0..16 {
-            sums[lane] += a[lane] * b[lane];
+    Arch::new().dispatch(Dot(a, b))
+}
+
+struct Dot<'a>(&'a [f32], &'a [f32]);
+
+impl WithSimd for Dot<'_> {
+    type Output = f32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let ((a, a_rest), (b, b_rest)) = (S::as_simd_f32s(self.0), S::as_simd_f32s(self.1));
+        let mut sums =
+            simd.mul_f32s(simd.partial_load_f32s(a_rest), simd.partial_load_f32s(b_rest));
+        for (a, b) in a.iter().zip(b) {
+            sums = simd.mul_add_e_f32s(*a, *b, sums);
         }
+        simd.reduce_sum_f32s(sums)
     }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 struct Product<'a, const TRANSPOSED: bool> {
@@ -86,15 +94,20 @@ impl<const TRANSPOSED: bool> WithSimd for Product<'_, TRANSPOSED> {
         let widest = if S::REGISTER_COUNT >= 32 { 4 } else { 2 };
         let mut col = 0;
         while col < self.n {
-            let vectors = ((self.n - col) / lanes).min(widest);
-            match vectors {
-                0 => self.panel::<S, 1>(simd, col, self.n - col),
-                1 => self.panel::<S, 1>(simd, col, lanes),
-                2 => self.panel::<S, 2>(simd, col, 2 * lanes),
-                3 => self.panel::<S, 3>(simd, col, 3 * lanes),
-                _ => self.panel::<S, 4>(simd, col, 4 * lanes),
+            let width = (self.n - col).min(widest * lanes);
+            // Each arm knows how many of its vectors are whole, so only a ragged last one is masked.
+            let ragged = width % lanes;
+            match (width.div_ceil(lanes), ragged) {
+                (1, 0) => self.panel::<S, 1>(simd, col, lanes),
+                (1, _) => self.panel::<S, 1>(simd, col, ragged),
+                (2, 0) => self.panel::<S, 2>(simd, col, 2 * lanes),
+                (2, _) => self.panel::<S, 2>(simd, col, lanes + ragged),
+                (3, 0) => self.panel::<S, 3>(simd, col, 3 * lanes),
+                (3, _) => self.panel::<S, 3>(simd, col, 2 * lanes + ragged),
+                (_, 0) => self.panel::<S, 4>(simd, col, 4 * lanes),
+                (_, _) => self.panel::<S, 4>(simd, col, 3 * lanes + ragged),
             }
-            col += vectors.max(1) * lanes;
+            col += width;
         }
     }
 }

@@ -5,6 +5,7 @@
 //! `tests/conv_network.rs` shows a whole network.
 
 mod adam;
+pub mod forest;
 mod gradient_check;
 mod gradients;
 mod kernel;
@@ -15,6 +16,7 @@ pub mod metrics;
 mod model_file;
 mod network;
 mod params;
+pub mod svm;
 mod train;
 
 pub use fastrand::Rng;

@@ -84,9 +84,10 @@ impl Matrix {
         );
     }
 
-    pub(crate) fn transpose_from(&mut self, other: &Self) {
+    /// Becomes the transpose of the first `cols` columns of `other`.
+    pub(crate) fn transpose_from(&mut self, other: &Self, cols: usize) {
         const BLOCK: usize = 16;
-        self.reshape(other.cols, other.rows);
+        self.reshape(cols, other.rows);
         for first in (0..other.rows).step_by(BLOCK) {
             let last = other.rows.min(first + BLOCK);
             let block = &other.values()[first * other.cols..last * other.cols];

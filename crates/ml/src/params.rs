@@ -73,7 +73,7 @@ impl Params {
         let tensor = &self.tensors[id.0];
         tensor.transposed.get_or_init(|| {
             let mut transposed = Matrix::default();
-            transposed.transpose_from(&tensor.values);
+            transposed.transpose_from(&tensor.values, tensor.values.cols());
             transposed
         })
     }
@@ -93,7 +93,7 @@ impl Tensor {
     pub fn update(&mut self, change: impl FnOnce(&mut [f32])) {
         change(self.values.values_mut());
         if let Some(transposed) = self.transposed.get_mut() {
-            transposed.transpose_from(&self.values);
+            transposed.transpose_from(&self.values, self.values.cols());
         }
     }
 }

@@ -221,12 +221,8 @@ impl<'a, N: Network> Stepper<'a, N> {
 
         let mut scale = 1.0 / size as f32;
         if let Some(clip) = self.options.clip {
-            let squares = self.totals.iter().map(|total| {
-                kernel::vectorised(
-                    #[inline(always)]
-                    || kernel::dot(total.values(), total.values()),
-                )
-            });
+            let squares =
+                self.totals.iter().map(|total| kernel::dot(total.values(), total.values()));
             scale = scale.min(clip / squares.sum::<f32>().sqrt());
         }
         let rate = self.rate();

@@ -57,3 +57,63 @@ impl Dropout {
         );
     }
 }
+
+/// GELU in its usual tanh form, which is x · sigmoid(x · (LINEAR + CUBIC · x²)).
+pub(super) fn gelu(input: &Matrix, output: &mut Matrix) {
+    output.reshape(input.rows(), input.cols());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (output, &x) in output.values_mut().iter_mut().zip(input.values()) {
+                *output = x * sigmoid(x * (LINEAR + CUBIC * x * x));
+            }
+        },
+    );
+}
+
+pub(super) fn gelu_backward(input: &Matrix, gradient: &mut Matrix) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (gradient, &x) in gradient.values_mut().iter_mut().zip(input.values()) {
+                let gate = sigmoid(x * (LINEAR + CUBIC * x * x));
+                *gradient *= gate + x * gate * (1.0 - gate) * (LINEAR + 3.0 * CUBIC * x * x);
+            }
+        },
+    );
+}
+
+const LINEAR: f32 = 1.595_769;
+const CUBIC: f32 = 0.044_715 * LINEAR;
+
+#[inline(always)]
+pub(super) fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
+}
+
+/// The exponential without a call or a branch, so that loops over it use vectors.
+///
+/// It saturates at ±25, where no activation can tell, which keeps products of its results clear of subnormal numbers.
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    // Adding this leaves the nearest integer in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let x = x.clamp(-25.0, 25.0);
+    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rest = x - (shifted - ROUNDER) * std::f32::consts::LN_2;
+    let series = 1.0
+        + rest
+            * (1.0
+                + rest * (0.5 + rest * (1.0 / 6.0 + rest * (1.0 / 24.0 + rest * (1.0 / 120.0)))));
+    f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_is_good_to_five_digits() {
+        for x in (-2500..=2500).map(|step| step as f32 / 100.0) {
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-5, "{x}");
+        }
+    }
+}

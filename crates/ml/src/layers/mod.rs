@@ -4,13 +4,20 @@
 //! input, except where it says that it adds.
 
 mod activation;
+mod attention;
 mod conv;
 mod dense;
 mod embedding;
+mod lstm;
+mod norm;
 mod pool;
+mod transformer;
 
 pub use activation::{Dropout, relu, relu_backward};
 pub use conv::Conv1d;
 pub use dense::Dense;
 pub use embedding::Embedding;
+pub use lstm::{Lstm, LstmState};
+pub use norm::{LayerNorm, NormState};
 pub use pool::MaxPool;
+pub use transformer::{Transformer, TransformerState};
