@@ -58,7 +58,15 @@ pub(crate) fn decode(mut stored: Reader) -> io::Result<Reader> {
 
 /// A file's name without its folder, its compression or its format: `a/b.jsonl.zst` is `b`.
 pub(crate) fn source_name(path: &Path) -> Arc<str> {
+    without_compression(path).file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+pub(crate) fn is_named_as_table(path: &Path) -> bool {
+    let ending = without_compression(path).extension().map(|ending| ending.to_ascii_lowercase());
+    ending.is_some_and(|ending| ending == "csv" || ending == "tsv")
+}
+
+fn without_compression(path: &Path) -> PathBuf {
     let compressed = path.extension().is_some_and(|ending| ending == "gz" || ending == "zst");
-    let name = if compressed { path.with_extension("") } else { path.to_owned() };
-    name.file_stem().unwrap_or_default().to_string_lossy().into()
+    if compressed { path.with_extension("") } else { path.to_owned() }
 }

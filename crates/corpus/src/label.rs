@@ -1,5 +1,9 @@
 //! The words that people use for labels.
 
+use std::collections::HashMap;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
 /// What a label says about its row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Label {
@@ -8,9 +12,9 @@ pub(crate) enum Label {
 }
 
 const BENIGN: &str = "false no n benign normal norm clean safe good legitimate legit valid \
-    harmless negative neg ham plain plaintext none nonmalicious notmalicious nonattack white";
+    harmless negative neg ham plain plaintext none nonmalicious notmalicious nonattack noattack white";
 const ATTACK: &str = "true yes y attack attacks malicious anomalous anom abnormal bad \
-    positive pos evil unsafe injection payload threat black";
+    positive pos evil unsafe injection threat black malware suspicious";
 
 /// Each class, then its other names with everything but letters and digits removed.
 const CLASSES: [&str; 16] = [
@@ -35,30 +39,66 @@ const CLASSES: [&str; 16] = [
     "other",
 ];
 
+static WORDS: LazyLock<HashMap<&str, Label>> = LazyLock::new(|| {
+    let classes =
+        CLASSES.map(|names| (names, Label::Attack(names.split(' ').next().map(Into::into))));
+    let lists = [(BENIGN, Label::Benign), (ATTACK, Label::Attack(None))].into_iter().chain(classes);
+    lists
+        .flat_map(|(words, label)| words.split(' ').map(move |word| (word, label.clone())))
+        .collect()
+});
+
+/// What the user says that a label means: `2=xss`, `ok=benign`.
+#[derive(Clone, Debug)]
+pub struct LabelRule {
+    word: String,
+    meaning: Label,
+}
+
+impl FromStr for LabelRule {
+    type Err = &'static str;
+
+    fn from_str(rule: &str) -> Result<Self, Self::Err> {
+        let parts = rule.rsplit_once('=').filter(|(_, meaning)| !meaning.trim().is_empty());
+        let (word, meaning) = parts.ok_or("write LABEL=benign, LABEL=attack or LABEL=CLASS")?;
+        let meaning = Label::known(meaning).unwrap_or(Label::Attack(None).with_class(meaning));
+        Ok(Self { word: word.trim().to_lowercase(), meaning })
+    }
+}
+
 impl Label {
-    /// The meaning of a label, if it is a known one.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let word = squeeze(text);
-        let is_number = word.bytes().all(|byte| byte.is_ascii_digit());
-        if is_number {
-            return match text.trim().replace(',', ".").parse::<f64>() {
-                Ok(0.0) => Some(Self::Benign),
-                Ok(1.0) => Some(Self::Attack(None)),
-                _ => None,
-            };
+    /// The meaning of a label by the user's rules, or else as a known word.
+    pub(crate) fn parse(text: &str, rules: &[LabelRule]) -> Option<Self> {
+        let rule = rules.iter().find(|rule| rule.word == text.trim().to_lowercase());
+        rule.map(|rule| rule.meaning.clone()).or_else(|| Self::known(text))
+    }
+
+    fn known(text: &str) -> Option<Self> {
+        let text = text.trim_matches(|letter: char| letter.is_whitespace() || letter == '"');
+        let is_word = |letter: char| letter.is_alphanumeric() || " -_().,".contains(letter);
+        if text.len() > 48 || !text.chars().all(is_word) {
+            return None;
         }
-        if lists(BENIGN, &word) {
-            Some(Self::Benign)
-        } else if lists(ATTACK, &word) {
-            Some(Self::Attack(None))
-        } else {
-            known_class(&word).map(|class| Self::Attack(Some(class.to_owned())))
+        match text.replace(',', ".").parse::<f64>() {
+            Ok(0.0) => Some(Self::Benign),
+            Ok(1.0) => Some(Self::Attack(None)),
+            _ => WORDS.get(squeeze(text).as_str()).cloned(),
         }
+    }
+
+    /// The message for a label that is neither known nor explained.
+    pub(crate) fn unknown(text: &str, line: u64) -> String {
+        let text: String = text.trim().chars().take(40).collect();
+        let text = text.escape_debug();
+        format!(
+            "line {line}: the label \"{text}\" is not one that is known; say what it means with \
+             --label '{text}=benign', --label '{text}=attack' or a class, as in --label '{text}=xss'"
+        )
     }
 
     /// Takes the class from a field of its own, which may name a class that we do not know.
     pub(crate) fn with_class(self, class: &str) -> Self {
-        match (self, Self::parse(class)) {
+        match (self, Self::known(class)) {
             (Self::Benign, _) => Self::Benign,
             (_, Some(Self::Attack(Some(known)))) => Self::Attack(Some(known)),
             (_, None) if !class.trim().is_empty() => {
@@ -72,12 +112,4 @@ impl Label {
 /// Letters and digits alone, in lower case: `SQL Injection` and `sql_injection` are one word.
 pub(crate) fn squeeze(text: &str) -> String {
     text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-pub(crate) fn lists(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
-}
-
-fn known_class(word: &str) -> Option<&'static str> {
-    CLASSES.iter().find(|names| lists(names, word))?.split(' ').next()
 }

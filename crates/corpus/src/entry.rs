@@ -1,0 +1,148 @@
+use std::borrow::Cow;
+
+use bartizan_request::Request;
+use jiff::Timestamp;
+
+use crate::Content;
+
+/// One request or value from a file, with what the file says about it.
+///
+/// Its buffers are reused from record to record, so reading a log allocates nothing per line.
+#[derive(Debug, Default)]
+pub struct Entry {
+    /// Where it starts, counted from 1. In a HAR file, the number of the entry.
+    pub line: u64,
+    pub shown: Shown,
+    /// Empty when only a [value](Self::value) is shown.
+    pub request: Request,
+    /// The status of the response.
+    pub status: Option<u16>,
+    pub(crate) value: Vec<u8>,
+    pub(crate) client: Vec<u8>,
+    pub(crate) host: Vec<u8>,
+    pub(crate) time: Vec<u8>,
+    pub(crate) label: Vec<u8>,
+    pub(crate) class: Vec<u8>,
+    spare_headers: Vec<(String, Vec<u8>)>,
+}
+
+/// How much of a request its source recorded. What is not shown is unknown, not absent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shown {
+    /// One parameter's value and no request.
+    Value,
+    /// The method, the target, and whichever headers the log's format names.
+    #[default]
+    Target,
+    /// All but the body.
+    Head,
+    Whole,
+}
+
+impl Entry {
+    /// The value, if the record holds one in place of a request.
+    pub fn value(&self) -> Option<&[u8]> {
+        (self.shown == Shown::Value).then_some(&self.value)
+    }
+
+    /// The client's address.
+    pub fn client(&self) -> Option<Cow<'_, str>> {
+        text(&self.client)
+    }
+
+    /// The site that was asked for.
+    pub fn host(&self) -> Option<Cow<'_, str>> {
+        text(&self.host).or_else(|| text(self.header("host")?))
+    }
+
+    /// When the request came, if the source gave a log-style, RFC 3339 or Unix time.
+    pub fn time(&self) -> Option<Timestamp> {
+        let time = str::from_utf8(&self.time).ok()?;
+        if let Ok(number) = time.parse::<f64>() {
+            // No log is from after the year 5000, so larger numbers count milliseconds.
+            let milliseconds = if number < 1e11 { number * 1e3 } else { number };
+            return Timestamp::from_millisecond(milliseconds.round() as i64).ok();
+        }
+        time.parse().or_else(|_| Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time)).ok()
+    }
+
+    pub(crate) fn content(&self) -> Content {
+        match self.value() {
+            Some(value) => Content::Value(String::from_utf8_lossy(value).into_owned()),
+            None => Content::Request(self.request.clone()),
+        }
+    }
+
+    pub(crate) fn reset(&mut self, line: u64) {
+        (self.line, self.shown, self.status) = (line, Shown::Target, None);
+        self.request.method.clear();
+        self.request.target.clear();
+        self.request.body.clear();
+        self.clear_headers();
+        self.value.clear();
+        self.client.clear();
+        self.host.clear();
+        self.time.clear();
+        self.label.clear();
+        self.class.clear();
+    }
+
+    pub(crate) fn clear_headers(&mut self) {
+        self.spare_headers.extend(self.request.headers.drain(..).rev());
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&[u8]> {
+        let mut headers = self.request.header_pairs();
+        headers.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    /// Adds a header and lends its empty value to be filled.
+    pub(crate) fn add_header(&mut self, name: &str) -> &mut Vec<u8> {
+        let mut header = self.spare_headers.pop().unwrap_or_default();
+        header.0.clear();
+        header.0.push_str(name);
+        header.1.clear();
+        &mut self.request.headers.push_mut(header).1
+    }
+
+    /// Turns a target that holds a whole request line into a method and a target.
+    pub(crate) fn split_request_line(&mut self) {
+        let Request { method, target, .. } = &mut self.request;
+        if let Some(space) = memchr::memrchr(b' ', target)
+            && target[space..].starts_with(b" HTTP/")
+        {
+            target.truncate(space);
+        }
+        let length = target.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        if length > 0 && target.get(length) == Some(&b' ') {
+            method.clear();
+            method.extend(target[..length].iter().map(|&byte| char::from(byte)));
+            target.drain(..=length);
+        } else if target == b"-" || target.first().is_some_and(|byte| !byte.is_ascii_graphic()) {
+            // A client that sent nothing, or spoke TLS to a plain port, asked for no target.
+            target.clear();
+        }
+        self.split_origin();
+    }
+
+    /// Moves the host out of a target such as `http://host/path`.
+    pub(crate) fn split_origin(&mut self) {
+        let target = &mut self.request.target;
+        let schemes: [&[u8]; 4] = [b"http://", b"https://", b"ws://", b"wss://"];
+        let Some(scheme) = schemes.iter().find(|scheme| target.starts_with(scheme)) else { return };
+        let rest = &target[scheme.len()..];
+        let host = &rest[..memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len())];
+        // Anything stranger than a host name stays in the target, where it is inspected.
+        if host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte)) {
+            host.clone_into(&mut self.host);
+            target.drain(..scheme.len() + self.host.len());
+            if !target.starts_with(b"/") {
+                target.insert(0, b'/');
+            }
+        }
+    }
+}
+
+fn text(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    (!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes))
+}

@@ -1,0 +1,155 @@
+//! Labelled rows, from tables, JSON Lines, or files that hold one kind only.
+
+mod columns;
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::label::Label;
+use crate::{Batch, Content, Error, Fault, LabelRule, Row, Skipped, Source, Unreadable, input};
+
+/// Every row of the labelled files and folders in `paths`, in order. Any unreadable line is an error.
+pub fn read_labelled(paths: &[PathBuf]) -> Result<Vec<Row>, Error> {
+    let mut dataset = Dataset::default();
+    dataset.add_labelled(paths, &Hints::default())?;
+    dataset.into_whole()
+}
+
+/// Every value or request in `paths`, all under one label. Any unreadable line is an error.
+pub fn read_unlabelled(paths: &[PathBuf], attack: bool) -> Result<Vec<Row>, Error> {
+    let mut dataset = Dataset::default();
+    dataset.add_unlabelled(paths, attack, &Hints::default())?;
+    dataset.into_whole()
+}
+
+/// Rows in the order of their files, and the lines that gave none.
+#[derive(Default)]
+pub struct Dataset {
+    pub rows: Vec<Row>,
+    /// One for each file that had unreadable lines.
+    pub skipped: Vec<Skipped>,
+}
+
+/// What the user says about files that do not explain themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// A column's name, or its number from 1.
+    pub text_column: Option<String>,
+    pub label_column: Option<String>,
+    pub labels: Vec<LabelRule>,
+}
+
+impl Dataset {
+    /// Adds CSV, TSV and JSON Lines files, and folders of them.
+    pub fn add_labelled(&mut self, paths: &[PathBuf], hints: &Hints) -> Result<(), Error> {
+        self.add(paths, None, hints)
+    }
+
+    /// Adds files of values, logs, HAR or raw HTTP, and folders of them, all under one label.
+    pub fn add_unlabelled(
+        &mut self,
+        paths: &[PathBuf],
+        attack: bool,
+        hints: &Hints,
+    ) -> Result<(), Error> {
+        self.add(paths, Some(if attack { Label::Attack(None) } else { Label::Benign }), hints)
+    }
+
+    fn add(&mut self, paths: &[PathBuf], given: Option<Label>, hints: &Hints) -> Result<(), Error> {
+        let files = input::files_under(paths)?;
+        let read = files.par_iter().map(|path| FileRows::read(path, given.clone(), hints));
+        for file in read.collect::<Vec<_>>() {
+            let FileRows { rows, skipped, .. } = file?;
+            self.rows.extend(rows);
+            self.skipped.extend((skipped.count() > 0).then_some(skipped));
+        }
+        Ok(())
+    }
+
+    fn into_whole(self) -> Result<Vec<Row>, Error> {
+        self.skipped.iter().try_for_each(Skipped::require_none)?;
+        Ok(self.rows)
+    }
+}
+
+/// One file on its way to rows.
+struct FileRows<'a> {
+    source: Arc<str>,
+    /// The label of every row, for a file named by `--benign` or `--attack`.
+    given: Option<Label>,
+    hints: &'a Hints,
+    rows: Vec<Row>,
+    skipped: Skipped,
+}
+
+impl<'a> FileRows<'a> {
+    fn read(path: &Path, given: Option<Label>, hints: &'a Hints) -> Result<Self, Error> {
+        let (source, skipped) = (input::source_name(path), Skipped::new(path));
+        let mut this = Self { source, given, hints, rows: Vec::new(), skipped };
+        let mut source = Source::open(path)?;
+        let refuse = |reason| Error::new(path, reason);
+        let holds_requests = source.holds_requests();
+        if !holds_requests && (this.given.is_none() || input::is_named_as_table(path)) {
+            table::read(&source.into_text()?, &mut this).map_err(refuse)?;
+        } else {
+            for batch in source {
+                if holds_requests {
+                    this.add_entries(&batch?).map_err(refuse)?;
+                } else {
+                    this.add_values(&batch?).map_err(refuse)?;
+                }
+            }
+        }
+        if this.given.is_none() && this.rows.is_empty() && holds_requests {
+            return Err(refuse(columns::NO_LABELS.into()));
+        }
+        this.skipped.require_some(this.rows.len() as u64)?;
+        Ok(this)
+    }
+
+    fn add_entries(&mut self, batch: &Batch) -> Result<(), String> {
+        let mut outcome = Ok(());
+        batch.for_each(|entry| match entry {
+            Ok(entry) if outcome.is_ok() => {
+                let [label, class] =
+                    [&entry.label, &entry.class].map(|text| String::from_utf8_lossy(text));
+                let label = if label.is_empty() { &class } else { &label };
+                outcome = self.add(entry.line, entry.content(), label, &class);
+            }
+            Ok(_) => {}
+            Err(unreadable) => self.skipped.add(unreadable),
+        });
+        outcome
+    }
+
+    fn add_values(&mut self, batch: &Batch) -> Result<(), String> {
+        for (line, record) in batch.records() {
+            match record.map(String::from_utf8_lossy) {
+                Ok(value) => self.add(line, Content::Value(value.into_owned()), "", "")?,
+                Err(fault) => self.skipped.add(Unreadable { line, fault }),
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, line: u64, content: Content, label: &str, class: &str) -> Result<(), String> {
+        let label = match &self.given {
+            Some(given) => given.clone(),
+            None if label.trim().is_empty() => {
+                self.skipped.add(Unreadable { line, fault: Fault::NoLabel });
+                return Ok(());
+            }
+            None => Label::parse(label, &self.hints.labels)
+                .ok_or_else(|| Label::unknown(label, line))?,
+        };
+        let (attack, class) = match label.with_class(class) {
+            Label::Benign => (false, None),
+            Label::Attack(class) => (true, class),
+        };
+        self.rows.push(Row { attack, class, content, source: Arc::clone(&self.source), line });
+        Ok(())
+    }
+}

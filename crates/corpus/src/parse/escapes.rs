@@ -1,0 +1,56 @@
+//! The backslash escapes of Apache's logs, nginx's logs and JSON.
+
+/// The offset of the first quote in `text` that no backslash escapes.
+pub(super) fn closing_quote(text: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// Appends `text` with its escapes undone. A backslash that starts none stays.
+pub(super) fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr(b'\\', text) {
+        out.extend_from_slice(&text[..at]);
+        text = &text[at + 1..];
+        let taken = one_escape(text, out).unwrap_or_else(|| {
+            out.push(b'\\');
+            0
+        });
+        text = &text[taken..];
+    }
+    out.extend_from_slice(text);
+}
+
+/// Decodes what follows a backslash, and says how many bytes that took.
+fn one_escape(text: &[u8], out: &mut Vec<u8>) -> Option<usize> {
+    let (byte, taken) = match *text.first()? {
+        same @ (b'"' | b'\\' | b'/') => (same, 1),
+        b'n' => (b'\n', 1),
+        b'r' => (b'\r', 1),
+        b't' => (b'\t', 1),
+        b'b' => (0x08, 1),
+        b'v' => (0x0b, 1),
+        b'f' => (0x0c, 1),
+        b'x' => (hex(text.get(1..3)?)? as u8, 3),
+        b'u' => {
+            let first = hex(text.get(1..5)?)?;
+            let second = text.get(5..11).and_then(|next| hex(next.strip_prefix(b"\\u")?));
+            let decoded = char::decode_utf16([first].into_iter().chain(second)).next()?;
+            let letter = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
+            out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+            return Some(6 * letter.len_utf16() - 1);
+        }
+        _ => return None,
+    };
+    out.push(byte);
+    Some(taken)
+}
+
+fn hex(digits: &[u8]) -> Option<u16> {
+    digits.iter().try_fold(0, |sum, &digit| Some(sum << 4 | char::from(digit).to_digit(16)? as u16))
+}
