@@ -12,6 +12,7 @@ mod labelled;
 mod parse;
 mod row;
 mod split;
+mod stored;
 
 pub use batch::{Batch, RECORD_LIMIT};
 pub use entry::{Entry, Shown};
@@ -21,3 +22,4 @@ pub use label::LabelRule;
 pub use labelled::{Dataset, Hints, read_labelled, read_unlabelled};
 pub use row::{Content, Row};
 pub use split::Source;
+pub use stored::StoredRow;

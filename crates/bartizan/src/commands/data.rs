@@ -1,6 +1,6 @@
 //! The flags that name labelled data.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bartizan_corpus::{Dataset, Hints, LabelRule, Row};
 
@@ -42,5 +42,12 @@ impl DataArgs {
         dataset.skipped.iter().for_each(|skipped| eprintln!("bartizan: {skipped}"));
         anyhow::ensure!(!dataset.rows.is_empty(), "the data holds no rows");
         Ok(dataset.rows)
+    }
+
+    /// Whether `path` is one of the files that [`load`](Self::load) reads.
+    pub fn includes(&self, path: &Path) -> bool {
+        let Ok(path) = path.canonicalize() else { return false };
+        let named = self.data.iter().chain(&self.benign).chain(&self.attack);
+        named.flat_map(|input| input.canonicalize()).any(|input| path.starts_with(input))
     }
 }

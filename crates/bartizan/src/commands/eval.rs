@@ -1,8 +1,65 @@
+//! Measures the firewall's verdicts against labelled rows.
+
+mod figures;
+mod misses;
+mod text;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use bartizan_corpus::Content;
+use bartizan_policy::{Policy, Verdict};
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+
 use super::Outcome;
+use super::data::DataArgs;
+use super::model::ModelArg;
+use figures::Figures;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    #[command(flatten)]
+    model: ModelArg,
+    /// Write the figures as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the missed attacks and the false alarms to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    misses: Option<PathBuf>,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Outcome> {
-    anyhow::bail!("not built yet")
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let policy = Policy::new(args.model.load()?);
+    if let Some(path) = &args.misses {
+        let is_input = args.data.includes(path);
+        anyhow::ensure!(!is_input, "{}: --misses would overwrite the data", path.display());
+    }
+    let rows = args.data.load()?;
+    let progress = ProgressBar::new(rows.len() as u64);
+    let judge = |content: &Content| match content {
+        Content::Value(value) => policy.judge_value(value.as_bytes()),
+        Content::Request(request) => policy.judge(request),
+    };
+    let runs = rows.par_chunks(256).flat_map_iter(|run| {
+        progress.inc(run.len() as u64);
+        run.iter().map(|row| judge(&row.content))
+    });
+    let verdicts: Vec<Verdict> = runs.collect();
+    progress.finish_and_clear();
+
+    if let Some(path) = &args.misses {
+        misses::write(path, &rows, &verdicts).with_context(|| path.display().to_string())?;
+    }
+    let figures = Figures::of(&rows, &verdicts);
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&figures)?)?;
+    } else {
+        text::write(&figures, &mut out)?;
+    }
+    Ok(Outcome::NothingFound)
 }

@@ -1,8 +1,126 @@
+//! Finds attacks in logs and captures.
+
+mod flagged;
+mod pipeline;
+mod summary;
+mod tally;
+mod terminal;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bartizan_corpus::{Skipped, files_under};
+use bartizan_policy::Policy;
+use indicatif::{ProgressBar, ProgressStyle};
+
 use super::Outcome;
+use super::model::ModelArg;
+pub(super) use flagged::Flag;
+use flagged::Flagged;
+use pipeline::Step;
+use summary::Summary;
+pub(super) use terminal::printable;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Access logs, HAR captures, raw HTTP or JSON Lines (plain, gzip or zstd), or folders of
+    /// them; - is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    model: ModelArg,
+    /// Write each flagged request as a line of JSON, and the summary to standard error
+    #[arg(long)]
+    json: bool,
+    /// Print the summary alone
+    #[arg(long, conflicts_with = "json")]
+    summary: bool,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Outcome> {
-    anyhow::bail!("not built yet")
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let policy = Arc::new(Policy::new(args.model.load()?));
+    let files = files_under(&args.files)?;
+    anyhow::ensure!(!files.is_empty(), "there are no files to scan");
+    let progress = progress_bar(&files)?;
+    let mut scan = Scan { args, progress, summary: Summary::default(), failed_files: 0 };
+    let mut steps = pipeline::judge(files.clone(), policy, scan.progress.clone());
+    let outcome = files.iter().try_for_each(|path| scan.file(path, &mut steps));
+    scan.progress.finish_and_clear();
+    outcome?;
+
+    if scan.failed_files < files.len() || scan.summary.requests > 0 {
+        if scan.args.json {
+            write!(io::stderr(), "{}", scan.summary)?;
+        } else {
+            let gap = if scan.summary.has_findings() && !scan.args.summary { "\n" } else { "" };
+            write!(io::stdout(), "{gap}{}", scan.summary)?;
+        }
+    }
+    anyhow::ensure!(
+        scan.failed_files == 0,
+        "{} of {} files could not be scanned",
+        scan.failed_files,
+        files.len()
+    );
+    Ok(if scan.summary.has_findings() { Outcome::Found } else { Outcome::NothingFound })
+}
+
+struct Scan {
+    args: Args,
+    progress: ProgressBar,
+    summary: Summary,
+    failed_files: usize,
+}
+
+impl Scan {
+    /// Reports one file. A file that fails is named, and the others are still scanned.
+    fn file(&mut self, path: &Path, steps: &mut impl Iterator<Item = Step>) -> anyhow::Result<()> {
+        let name = path.to_string_lossy();
+        let (mut skipped, mut requests) = (Skipped::new(path), 0);
+        let ending = loop {
+            match steps.next() {
+                Some(Step::Judged(batch)) => {
+                    requests += batch.requests;
+                    batch.unreadable.into_iter().for_each(|line| skipped.add(line));
+                    batch.flagged.iter().for_each(|flagged| self.summary.add(flagged));
+                    if !batch.flagged.is_empty() && !self.args.summary {
+                        self.progress.suspend(|| self.print(&name, &batch.flagged))?;
+                    }
+                }
+                Some(Step::End(ending)) => break ending,
+                None => anyhow::bail!("{name}: the scan stopped early"),
+            }
+        };
+        self.summary.requests += requests;
+        self.summary.unreadable += skipped.count();
+        if requests > 0 && skipped.count() > 0 {
+            self.progress.suspend(|| writeln!(io::stderr(), "bartizan: {skipped}"))?;
+        }
+        if let Err(error) = ending.and_then(|()| skipped.require_some(requests)) {
+            self.failed_files += 1;
+            self.progress.suspend(|| writeln!(io::stderr(), "bartizan: {error}"))?;
+        }
+        Ok(())
+    }
+
+    fn print(&self, file: &str, flagged: &[Flagged]) -> anyhow::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        for one in flagged {
+            let line = if self.args.json { one.to_json(file)? } else { one.to_text(file) };
+            writeln!(out, "{line}")?;
+        }
+        Ok(out.flush()?)
+    }
+}
+
+/// Counts bytes as stored, so that compressed files have a known length too.
+fn progress_bar(files: &[PathBuf]) -> anyhow::Result<ProgressBar> {
+    let size =
+        |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+    let (bar, template) = match files.iter().map(size).sum() {
+        Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {bytes}"),
+    };
+    Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }

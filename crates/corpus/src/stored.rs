@@ -1,0 +1,61 @@
+use std::borrow::Cow;
+
+use base64::Engine;
+use serde::Serialize;
+
+use crate::{Content, Row};
+
+/// A row as a line of JSON Lines holds it.
+#[derive(Serialize)]
+pub struct StoredRow<'a> {
+    label: &'static str,
+    class: Option<&'a str>,
+    #[serde(flatten)]
+    content: StoredContent<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum StoredContent<'a> {
+    Value {
+        value: &'a str,
+    },
+    Request {
+        method: &'a str,
+        target: Cow<'a, str>,
+        headers: Vec<(&'a str, Cow<'a, str>)>,
+        #[serde(flatten)]
+        body: StoredBody<'a>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredBody<'a> {
+    Body(&'a str),
+    BodyBase64(String),
+}
+
+impl Row {
+    pub fn stored(&self) -> StoredRow<'_> {
+        let content = match &self.content {
+            Content::Value(value) => StoredContent::Value { value },
+            Content::Request(request) => StoredContent::Request {
+                method: &request.method,
+                target: String::from_utf8_lossy(&request.target),
+                headers: request
+                    .header_pairs()
+                    .map(|(name, value)| (name, String::from_utf8_lossy(value)))
+                    .collect(),
+                body: match str::from_utf8(&request.body) {
+                    Ok(text) => StoredBody::Body(text),
+                    Err(_) => StoredBody::BodyBase64(
+                        base64::prelude::BASE64_STANDARD.encode(&request.body),
+                    ),
+                },
+            },
+        };
+        let label = if self.attack { "attack" } else { "benign" };
+        StoredRow { label, class: self.class.as_deref(), content }
+    }
+}
