@@ -12,15 +12,26 @@ use crate::{Entry, Fault};
 
 pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result<(), Fault> {
     match format {
-        Format::Lines if record.trim_ascii_start().starts_with(b"{") => {
-            json_line::parse(record, entry)
+        Format::Lines if record.starts_with(br#"{"log":""#) => {
+            // Docker keeps each line of a container's output as a string in an object.
+            let mut inner = Vec::new();
+            json::Json::new(record).pick(["log"])[0].append_to(&mut inner);
+            line(inner.trim_ascii_end(), entry)
         }
-        Format::Lines => access_log::parse(record, entry),
+        Format::Lines => line(record, entry),
         Format::Har => har::parse(record, entry),
         Format::Http => {
             http::parse(record, entry);
             Ok(())
         }
+    }
+}
+
+fn line(line: &[u8], entry: &mut Entry) -> Result<(), Fault> {
+    if line.trim_ascii_start().starts_with(b"{") {
+        json_line::parse(line, entry)
+    } else {
+        access_log::parse(line, entry)
     }
 }
 
