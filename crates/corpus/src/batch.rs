@@ -18,6 +18,8 @@ pub(crate) enum Format {
     Lines,
     Http,
     Har,
+    /// One JSON array of what would otherwise be lines.
+    Array,
 }
 
 impl Batch {

@@ -75,15 +75,22 @@ impl Label {
 
     fn known(text: &str) -> Option<Self> {
         let text = text.trim_matches(|letter: char| letter.is_whitespace() || letter == '"');
-        let is_word = |letter: char| letter.is_alphanumeric() || " -_().,".contains(letter);
+        let is_word = |letter: char| letter.is_alphanumeric() || " -+_().,".contains(letter);
         if text.len() > 48 || !text.chars().all(is_word) {
             return None;
         }
+        let text: String = text.chars().map(narrow).collect();
         match text.replace(',', ".").parse::<f64>() {
             Ok(0.0) => Some(Self::Benign),
             Ok(1.0) => Some(Self::Attack(None)),
-            _ => WORDS.get(squeeze(text).as_str()).cloned(),
+            _ => WORDS.get(squeeze(&text).as_str()).cloned(),
         }
+    }
+
+    /// Whether a cell is empty, or holds what spreadsheets and data frames write for empty.
+    pub(crate) fn is_missing(text: &str) -> bool {
+        let is_sheet_error = text.trim_start().starts_with('#');
+        is_sheet_error || ["", "na", "nan", "null"].contains(&squeeze(text).as_str())
     }
 
     /// The message for a label that is neither known nor explained.
@@ -112,4 +119,12 @@ impl Label {
 /// Letters and digits alone, in lower case: `SQL Injection` and `sql_injection` are one word.
 pub(crate) fn squeeze(text: &str) -> String {
     text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// East Asian keyboards type full-width letters and digits.
+fn narrow(letter: char) -> char {
+    match letter {
+        '！'..='～' => char::from((u32::from(letter) - 0xfee0) as u8),
+        _ => letter,
+    }
 }

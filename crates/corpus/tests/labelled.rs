@@ -39,6 +39,8 @@ fn every_spelling_of_a_table_gives_the_same_rows() {
         ",Sentence,Label\n0,\"a' or 1,2;3\",1\n1,café,0\n2,\"\"\"><b>\",1\n",
         "Eingabe|Länge|Urteil\na' or 1,2;3|11|1\ncafé|4|0\n\"><b>|5|1\n",
         "a' or 1,2;3,1\ncafé,0\n\"><b>,1\n",
+        "text,label\r\"a' or 1,2;3\",1E+00\rcafé,０\r\"\"\"><b>\",ａｔｔａｃｋ",
+        "[\n {\"label\": 1,\n \"text\": \"a' or 1,2;3\"},\n {\"label\": 0, \"text\": \"café\"}, {\"label\": 1, \"text\": \"\\\"><b>\"}\n]\n",
         "text,label,,\n\"a' or 1,2;3\",1,,\ncafé,0,,\n\"\"\"><b>\",1,,\n",
         "{\"label\":1,\"text\":\"a' or 1,2;3\"}\n{\"Label\":false,\"value\":\"café\"}\n{\"label\":\"attack\",\"class\":null,\"value\":\"\\\"><b>\"}",
     ] {
@@ -109,6 +111,9 @@ fn a_row_without_a_label_is_named() {
     let dataset = load("text,label\r\n\"a\r\nb\",1\r\nc,\r\nd,0\r\n", &Hints::default()).unwrap();
     assert_eq!(dataset.rows.iter().map(|row| row.line).collect::<Vec<_>>(), [2, 5]);
     assert!(dataset.skipped[0].to_string().ends_with("1 unreadable line\n  line 4: no label"));
+    let gaps = load("text,label\na,1\nb,NaN\nc,#REF!\nd,-\nTotal,7\n", &Hints::default()).unwrap();
+    assert_eq!((gaps.rows.len(), gaps.skipped[0].count()), (1, 4));
+    assert!(load("id,text,label\n7,,1\n", &Hints::default()).is_err_and(|error| error.contains("no column holds text")));
 }
 
 #[test]

@@ -96,6 +96,12 @@ fn access_logs_with_the_usual_extras() {
 }
 
 #[test]
+fn any_line_ending_parts_lines() {
+    let [lf, crlf, cr] = ["\n", "\r\n", "\r"].map(|end| read(format!("{COMBINED}{end}").repeat(3000)));
+    assert!(lf.len() == 3000 && lf == crlf && lf == cr);
+}
+
+#[test]
 fn odd_request_lines_are_kept_whole() {
     for (logged, text) in [
         (r"GET /?q=\x22a\x5Cb\xC3\xA9 HTTP/1.1", "GET /?q=\"a\\bé|"),

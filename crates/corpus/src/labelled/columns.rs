@@ -151,7 +151,9 @@ impl<'a> Table<'a> {
         if let Some(name) = &self.hints.text_column {
             return self.find(name, "--text-column");
         }
-        let is_free = |at: &usize| !taken.contains(&Some(*at));
+        let indexes = self.named(INDEX_NAMES);
+        let is_empty = |at| !self.rows.is_empty() && self.rows.iter().all(|row| row.cell(at).is_empty());
+        let is_free = |at: &usize| !taken.contains(&Some(*at)) && !indexes.contains(at) && !is_empty(*at);
         let named: Vec<_> = self.named(TEXT_NAMES).into_iter().filter(is_free).collect();
         let free: Vec<_> = (0..self.names.len()).filter(is_free).collect();
         let is_wordy = |at: &usize| self.cells(*at).any(|cell| !is_number(cell));
@@ -159,7 +161,7 @@ impl<'a> Table<'a> {
         match [named, wordy, free].into_iter().find(|found| !found.is_empty()).as_deref() {
             Some(&[only]) => Ok(only),
             Some(several) => Err(self.ambiguous("text", several)),
-            None => Err("there is no column of text beside the labels".into()),
+            None => Err("no column holds text; name one with --text-column".into()),
         }
     }
 

@@ -136,14 +136,13 @@ impl<'a> FileRows<'a> {
     }
 
     fn add(&mut self, line: u64, content: Content, label: &str, class: &str) -> Result<(), String> {
-        let label = match &self.given {
-            Some(given) => given.clone(),
-            None if label.trim().is_empty() => {
+        let label = match self.given.clone().or_else(|| Label::parse(label, &self.hints.labels)) {
+            Some(label) => label,
+            None if Label::is_missing(label) || is_total(&content) => {
                 self.skipped.add(Unreadable { line, fault: Fault::NoLabel });
                 return Ok(());
             }
-            None => Label::parse(label, &self.hints.labels)
-                .ok_or_else(|| Label::unknown(label, line))?,
+            None => return Err(Label::unknown(label, line)),
         };
         let (attack, class) = match label.with_class(class) {
             Label::Benign => (false, None),
@@ -152,4 +151,9 @@ impl<'a> FileRows<'a> {
         self.rows.push(Row { attack, class, content, source: Arc::clone(&self.source), line });
         Ok(())
     }
+}
+
+/// The row of sums under a spreadsheet.
+fn is_total(content: &Content) -> bool {
+    matches!(content, Content::Value(text) if text.trim().eq_ignore_ascii_case("total"))
 }

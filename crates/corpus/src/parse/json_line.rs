@@ -3,9 +3,9 @@
 use super::json::{self, Json};
 use crate::{Entry, Fault, Shown};
 
-pub(super) fn parse(line: &[u8], entry: &mut Entry) -> Result<(), Fault> {
+pub(super) fn parse(line: Json<'_>, entry: &mut Entry) -> Result<(), Fault> {
     let mut found = Found::default();
-    found.gather(Json::new(line), entry, 0)?;
+    found.gather(line, entry, 0)?;
     found.get(Key::Label).append_to(&mut entry.label);
     found.get(Key::Class).append_to(&mut entry.class);
     let is_logged = [Key::RequestLine, Key::Uri, Key::Path].into_iter().any(|key| found.has(key));

@@ -18,7 +18,7 @@ pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result
             json::Json::new(record).pick(["log"])[0].append_to(&mut inner);
             line(inner.trim_ascii_end(), entry)
         }
-        Format::Lines => line(record, entry),
+        Format::Lines | Format::Array => line(record, entry),
         Format::Har => har::parse(record, entry),
         Format::Http => {
             http::parse(record, entry);
@@ -27,9 +27,15 @@ pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result
     }
 }
 
+/// Whether `opening` starts a JSON array whose first item is a row or a logged request.
+pub(crate) fn opens_array(opening: &[u8]) -> bool {
+    let first = json::Json::new(opening).items().next();
+    first.is_some_and(|item| json_line::parse(item, &mut Entry::default()).is_ok())
+}
+
 fn line(line: &[u8], entry: &mut Entry) -> Result<(), Fault> {
     if line.trim_ascii_start().starts_with(b"{") {
-        json_line::parse(line, entry)
+        json_line::parse(json::Json::new(line), entry)
     } else {
         access_log::parse(line, entry)
     }

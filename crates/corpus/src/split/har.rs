@@ -1,6 +1,9 @@
 //! Cuts the entries out of a HAR file without ever holding a response body.
+//!
+//! A bare JSON array is read as if it were the `entries` of such a file.
 
 use super::window::Window;
+use crate::batch::Format;
 use crate::{Batch, Fault, RECORD_LIMIT};
 
 /// How many brackets are open inside `log`, inside `entries`, and inside one entry.
@@ -11,6 +14,7 @@ const ENTRY: usize = 4;
 /// Follows brackets and strings from one run of bytes to the next.
 #[derive(Default)]
 pub(super) struct Scanner {
+    is_bare_array: bool,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -23,6 +27,11 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
+    pub fn new(format: Format) -> Self {
+        let is_bare_array = format == Format::Array;
+        Self { is_bare_array, depth: if is_bare_array { LOG } else { 0 }, ..Self::default() }
+    }
+
     /// Takes all the bytes at hand.
     pub fn cut(&mut self, window: &mut Window, batch: &mut Batch) {
         let mut rest = window.bytes();
@@ -66,8 +75,8 @@ impl Scanner {
             }
             b'{' | b'[' => {
                 match self.depth {
-                    LOG => self.in_entries = self.key == b"entries\"",
-                    ENTRY => self.in_request = self.key == b"request\"",
+                    LOG => self.in_entries = self.is_bare_array || self.key == b"entries\"",
+                    ENTRY => self.in_request = self.is_bare_array || self.key == b"request\"",
                     _ => {}
                 }
                 self.keep(&[byte]);

@@ -35,7 +35,7 @@ impl Source {
             .map_err(|error| Error::new(path, error))?;
         let mut window = Window::new(reader);
         let format = recognise(&mut window);
-        Ok(Self { path: path.to_owned(), window, format, har: har::Scanner::default() })
+        Ok(Self { path: path.to_owned(), window, format, har: har::Scanner::new(format) })
     }
 
     /// Whether the file opens with requests or stored rows, as a table or a list of values does not.
@@ -77,10 +77,10 @@ impl Iterator for Source {
                     }
                 }
                 Format::Http => http::cut(&mut self.window, &mut batch),
-                Format::Har => self.har.cut(&mut self.window, &mut batch),
+                Format::Har | Format::Array => self.har.cut(&mut self.window, &mut batch),
             }
         }
-        if batch.is_empty() && self.format == Format::Har {
+        if batch.is_empty() {
             self.har.finish(&mut batch);
         }
         if batch.is_empty() { self.failure().map(Err) } else { Some(Ok(batch)) }
@@ -93,6 +93,10 @@ fn recognise(window: &mut Window) -> Format {
     if opening.take(HAR.len()).eq(HAR) {
         return Format::Har;
     }
+    if parse::opens_array(window.bytes()) {
+        return Format::Array;
+    }
+    window.adopt_line_ending();
     let first_known =
         opening_lines(window).find(|line| http::is_request_line(line) || is_readable(line));
     if first_known.is_some_and(http::is_request_line) { Format::Http } else { Format::Lines }

@@ -15,11 +15,12 @@ pub(super) struct Window {
     start: usize,
     end: usize,
     line: u64,
+    ends_lines_with_cr: bool,
 }
 
 impl Window {
     pub fn new(reader: Reader) -> Self {
-        Self { reader: Some(reader), error: None, buffer: Vec::new(), start: 0, end: 0, line: 1 }
+        Self { reader: Some(reader), error: None, buffer: Vec::new(), start: 0, end: 0, line: 1, ends_lines_with_cr: false }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -67,12 +68,26 @@ impl Window {
         }
     }
 
+    /// Reads a file that has carriage returns and no line feeds as if they were line feeds.
+    pub fn adopt_line_ending(&mut self) {
+        self.line_end(0);
+        self.ends_lines_with_cr = !self.bytes().contains(&b'\n') && self.bytes().contains(&b'\r');
+        self.translate_from(self.start);
+    }
+
     pub fn has_ended(&self) -> bool {
         self.reader.is_none()
     }
 
     pub fn take_error(&mut self) -> Option<io::Error> {
         self.error.take()
+    }
+
+    fn translate_from(&mut self, from: usize) {
+        if self.ends_lines_with_cr {
+            let fresh = self.buffer[from..self.end].iter_mut();
+            fresh.filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
     }
 
     fn read(&mut self) -> bool {
@@ -85,7 +100,10 @@ impl Window {
         self.buffer.resize(self.buffer.len().max(self.end + READ_SIZE), 0);
         match reader.read(&mut self.buffer[self.end..][..READ_SIZE]) {
             Ok(0) => self.reader = None,
-            Ok(count) => self.end += count,
+            Ok(count) => {
+                self.end += count;
+                self.translate_from(self.end - count);
+            }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => (self.reader, self.error) = (None, Some(error)),
         }
