@@ -113,7 +113,10 @@ fn a_row_without_a_label_is_named() {
     assert!(dataset.skipped[0].to_string().ends_with("1 unreadable line\n  line 4: no label"));
     let gaps = load("text,label\na,1\nb,NaN\nc,#REF!\nd,-\nTotal,7\n", &Hints::default()).unwrap();
     assert_eq!((gaps.rows.len(), gaps.skipped[0].count()), (1, 4));
-    assert!(load("id,text,label\n7,,1\n", &Hints::default()).is_err_and(|error| error.contains("no column holds text")));
+    assert!(
+        load("id,text,label\n7,,1\n", &Hints::default())
+            .is_err_and(|error| error.contains("no column holds text"))
+    );
 }
 
 #[test]

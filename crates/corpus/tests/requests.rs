@@ -97,7 +97,8 @@ fn access_logs_with_the_usual_extras() {
 
 #[test]
 fn any_line_ending_parts_lines() {
-    let [lf, crlf, cr] = ["\n", "\r\n", "\r"].map(|end| read(format!("{COMBINED}{end}").repeat(3000)));
+    let [lf, crlf, cr] =
+        ["\n", "\r\n", "\r"].map(|end| read(format!("{COMBINED}{end}").repeat(3000)));
     assert!(lf.len() == 3000 && lf == crlf && lf == cr);
 }
 

@@ -152,8 +152,10 @@ impl<'a> Table<'a> {
             return self.find(name, "--text-column");
         }
         let indexes = self.named(INDEX_NAMES);
-        let is_empty = |at| !self.rows.is_empty() && self.rows.iter().all(|row| row.cell(at).is_empty());
-        let is_free = |at: &usize| !taken.contains(&Some(*at)) && !indexes.contains(at) && !is_empty(*at);
+        let is_empty =
+            |at| !self.rows.is_empty() && self.rows.iter().all(|row| row.cell(at).is_empty());
+        let is_free =
+            |at: &usize| !taken.contains(&Some(*at)) && !indexes.contains(at) && !is_empty(*at);
         let named: Vec<_> = self.named(TEXT_NAMES).into_iter().filter(is_free).collect();
         let free: Vec<_> = (0..self.names.len()).filter(is_free).collect();
         let is_wordy = |at: &usize| self.cells(*at).any(|cell| !is_number(cell));

@@ -20,7 +20,15 @@ pub(super) struct Window {
 
 impl Window {
     pub fn new(reader: Reader) -> Self {
-        Self { reader: Some(reader), error: None, buffer: Vec::new(), start: 0, end: 0, line: 1, ends_lines_with_cr: false }
+        Self {
+            reader: Some(reader),
+            error: None,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            line: 1,
+            ends_lines_with_cr: false,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
