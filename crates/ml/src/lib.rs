@@ -16,6 +16,7 @@ pub mod metrics;
 mod model_file;
 mod network;
 mod params;
+pub mod perceptron;
 pub mod svm;
 mod train;
 

@@ -1,5 +1,7 @@
 //! How well predictions match the truth. A rate whose denominator is zero is `None`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// Counts of each true class against each predicted class. Classes are indices into the labels.
@@ -7,6 +9,24 @@ use serde::{Deserialize, Serialize};
 pub struct Confusion {
     labels: Vec<String>,
     matrix: Vec<Vec<u64>>,
+}
+
+/// Every figure of a [`Confusion`], to print or store. Precision, recall and F1 are means over the classes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub accuracy: Option<f64>,
+    #[serde(flatten)]
+    pub overall: Rates,
+    pub classes: BTreeMap<String, Rates>,
+    pub confusion: Confusion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Rates {
+    pub rows: u64,
+    pub precision: Option<f64>,
+    pub recall: Option<f64>,
+    pub f1: Option<f64>,
 }
 
 impl Confusion {
@@ -94,6 +114,26 @@ impl Confusion {
         self.mean(Self::f1)
     }
 
+    pub fn summary(&self) -> Summary {
+        let rates = |class| Rates {
+            rows: self.support(class),
+            precision: self.precision(class),
+            recall: self.recall(class),
+            f1: self.f1(class),
+        };
+        Summary {
+            accuracy: self.accuracy(),
+            overall: Rates {
+                rows: self.total(),
+                precision: self.macro_precision(),
+                recall: self.macro_recall(),
+                f1: self.macro_f1(),
+            },
+            classes: self.labels.iter().cloned().zip((0..self.labels.len()).map(rates)).collect(),
+            confusion: self.clone(),
+        }
+    }
+
     /// Over the classes that occur or are predicted. An undefined rate counts as zero, so ignoring a class never pays.
     fn mean(&self, rate: fn(&Self, usize) -> Option<f64>) -> Option<f64> {
         let present =
@@ -101,6 +141,11 @@ impl Confusion {
         let rates: Vec<f64> = present.map(|class| rate(self, class).unwrap_or(0.0)).collect();
         (!rates.is_empty()).then(|| rates.iter().sum::<f64>() / rates.len() as f64)
     }
+}
+
+/// A rate for people to read.
+pub fn percent(rate: Option<f64>) -> String {
+    rate.map_or_else(|| "n/a".to_owned(), |rate| format!("{:.2}%", rate * 100.0))
 }
 
 fn ratio(part: u64, whole: u64) -> Option<f64> {

@@ -55,3 +55,16 @@ fn a_forest_learns_an_exclusive_or_among_noise() {
         unseen.filter(|row| argmax(&forest.probabilities(&row.sample)) == row.label).count() >= 195
     );
 }
+
+#[test]
+fn a_perceptrons_gradients_match_finite_differences() {
+    let examples = [(vec![], 0), (vec![1, 3], 1), (vec![0, 1], 2)]
+        .map(|(set, label)| Example::new(FeatureSet::new(set), label));
+    for hidden in [None, Some(6)] {
+        bartizan_ml::check_gradients(
+            &mut bartizan_ml::perceptron::Perceptron::new(4, hidden, 3, 1),
+            &examples,
+        )
+        .unwrap();
+    }
+}

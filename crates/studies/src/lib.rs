@@ -1,1 +1,39 @@
 //! The papers' experiments and their reports.
+
+pub mod payloads;
+pub mod report;
+
+use std::path::PathBuf;
+
+/// What every study is told.
+pub struct Settings {
+    /// Holds `papers/` and `validate/`, or is itself the folder of the papers' files.
+    pub data: PathBuf,
+    /// Harmless requests, in place of those in `validate/`.
+    pub traffic: Vec<PathBuf>,
+    pub seed: u64,
+    pub quick: bool,
+}
+
+impl Settings {
+    /// The file in `folder` that is called `stem`, with any extensions.
+    fn find(&self, folder: &str, stem: &str) -> Option<PathBuf> {
+        let folders =
+            [self.data.join(folder), self.data.clone(), self.data.join("..").join(folder)];
+        folders.iter().find_map(|folder| {
+            let paths = folder.read_dir().ok()?.filter_map(|entry| Some(entry.ok()?.path()));
+            paths
+                .filter(|path| {
+                    path.file_prefix().is_some_and(|prefix| prefix.eq_ignore_ascii_case(stem))
+                })
+                .min()
+        })
+    }
+}
+
+/// At most `count` of `items`, evenly spread.
+fn thin<T>(items: Vec<T>, count: usize) -> Vec<T> {
+    let total = items.len();
+    let kept = items.into_iter().enumerate().filter(|(index, _)| index * count % total < count);
+    kept.map(|(_, item)| item).collect()
+}

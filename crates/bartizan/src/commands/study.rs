@@ -1,8 +1,48 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use bartizan_studies::{Settings, payloads};
+
 use super::Outcome;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    study: Study,
+    /// The folder that holds the papers' data in papers/, and real traffic in validate/
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// Where to write the report and its figures
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Harmless requests to count false alarms on, in place of validate/browsing; may be repeated
+    #[arg(long, value_name = "FILE")]
+    traffic: Vec<PathBuf>,
+    /// The same data and seed give the same figures
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Use a sample of the rows and few epochs, for a rough answer
+    #[arg(long)]
+    quick: bool,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Outcome> {
-    anyhow::bail!("not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Study {
+    /// A BiLSTM that tells SQL injection and cross-site scripting from harmless text
+    Payloads,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let Args { study, data, out, traffic, seed, quick } = args;
+    let settings = Settings { data, traffic, seed, quick };
+    std::fs::create_dir_all(&out).with_context(|| format!("cannot make {}", out.display()))?;
+    // A study goes on if nobody reads its progress.
+    let announce = &|stage: &str| drop(writeln!(std::io::stderr(), "{stage}"));
+    let report = match study {
+        Study::Payloads => payloads::run(&settings, announce)?,
+    };
+    for path in report.write(&out)? {
+        writeln!(std::io::stdout(), "Wrote {}", path.display())?;
+    }
+    Ok(Outcome::NothingFound)
 }

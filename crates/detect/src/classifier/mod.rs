@@ -1,0 +1,169 @@
+//! textCNN, BiLSTM and tiny BERT over word tokens, trained on a user's own labelled rows.
+
+mod encoder;
+mod examples;
+mod labelled;
+mod network;
+mod ordinary;
+mod recipe;
+mod routine;
+mod scoring;
+mod tokeniser;
+
+use std::collections::BTreeSet;
+
+use bartizan_ml::metrics::Confusion;
+use bartizan_ml::{History, ModelError, ModelFile, Network, Progress, TrainOptions};
+use serde::{Deserialize, Serialize};
+
+use crate::{Detector, Reads};
+pub use labelled::{BENIGN, Labelled, label_of, texts_of};
+pub use network::{Sequence, TextNetwork, Workspace};
+pub use recipe::{Architecture, Preset, Recipe};
+use routine::Routine;
+pub use scoring::Prediction;
+pub use tokeniser::{Tokeniser, Tokens};
+
+const MOST_LABELS: usize = 256;
+
+/// A network with its tokeniser and labels.
+#[derive(Clone, Debug)]
+pub struct Classifier {
+    settings: Settings,
+    pub network: TextNetwork,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Settings {
+    recipe: Recipe,
+    labels: Vec<String>,
+    routine: Routine,
+    tokeniser: Tokeniser,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TrainError {
+    #[error(
+        "the data holds no {0} rows to learn from, and training needs both kinds; add some with --{0} FILE"
+    )]
+    Lacks(&'static str),
+    #[error(
+        "the data has {0} different labels, and the most is {MOST_LABELS}; is the right column the label?"
+    )]
+    TooManyLabels(usize),
+    #[error(
+        "the model knows the classes {known}, and the data also has {class:?}; train a new model for it"
+    )]
+    UnknownClass { class: String, known: String },
+}
+
+impl Classifier {
+    /// An untrained classifier with the vocabulary and the labels of `rows`.
+    pub fn new(recipe: Recipe, rows: &[Labelled]) -> Result<Self, TrainError> {
+        let attacks = rows.iter().filter(|row| row.is_attack());
+        let classes: BTreeSet<&str> = attacks.clone().map(|row| row.label.as_str()).collect();
+        match classes.len() {
+            0 => return Err(TrainError::Lacks("attack")),
+            MOST_LABELS.. => return Err(TrainError::TooManyLabels(classes.len() + 1)),
+            _ if rows.iter().all(Labelled::is_attack) => return Err(TrainError::Lacks(BENIGN)),
+            _ => {}
+        }
+        let texts = rows.iter().flat_map(|row| &row.texts).map(Vec::as_slice);
+        let longest_texts =
+            attacks.filter_map(|row| row.texts.iter().max_by_key(|text| text.len()));
+        Ok(Self::build(Settings {
+            labels: [BENIGN].into_iter().chain(classes).map(str::to_owned).collect(),
+            routine: Routine::learn(longest_texts.map(Vec::as_slice)),
+            tokeniser: Tokeniser::learn(recipe.tokens, recipe.vocabulary, texts),
+            recipe,
+        }))
+    }
+
+    /// Trains from the present weights, so it also fine-tunes.
+    pub fn fit(
+        &mut self,
+        rows: &[Labelled],
+        validation: &[Labelled],
+        options: &TrainOptions,
+        progress: &mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Result<History, TrainError> {
+        let (mut examples, validation) = (self.examples(rows)?, self.examples(validation)?);
+        if self.recipe().preset.is_none() {
+            self.augment(&mut examples, options.seed);
+        }
+        Ok(bartizan_ml::train(&mut self.network, &examples, &validation, options, progress))
+    }
+
+    /// Each row's label against that of its highest text.
+    pub fn confusion(&self, rows: &[Labelled]) -> Result<Confusion, TrainError> {
+        let mut predictions = self
+            .classify_all(&rows.iter().flat_map(|row| &row.texts).collect::<Vec<_>>())
+            .into_iter();
+        let mut confusion = Confusion::new(self.labels());
+        for row in rows {
+            let worst = Prediction::worst(predictions.by_ref().take(row.texts.len()));
+            confusion.add(self.label_index(&row.label)?, worst.label());
+        }
+        Ok(confusion)
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.settings.recipe
+    }
+
+    /// Benign, then the classes of attack by name.
+    pub fn labels(&self) -> &[String] {
+        &self.settings.labels
+    }
+
+    pub fn tokeniser(&self) -> &Tokeniser {
+        &self.settings.tokeniser
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        let Recipe { preset, reads, length, tokens, .. } = *self.recipe();
+        let truncates = preset.map(|preset| {
+            let punctuation = if tokens == Tokens::Stems { " and ignores punctuation" } else { "" };
+            format!(
+                "this model was trained with the preset {}, which truncates each text to {length} tokens{punctuation}: \
+                 an attack after that passes unread. Train without --preset to read everything",
+                preset.name()
+            )
+        });
+        let lines = (reads == Reads::Lines)
+            .then_some("this model reads request lines and bodies, not headers or cookies");
+        let warnings: Vec<&str> = truncates.as_deref().into_iter().chain(lines).collect();
+        (!warnings.is_empty()).then(|| warnings.join("; "))
+    }
+
+    pub fn to_file(&self) -> ModelFile {
+        let mut file =
+            ModelFile::new(Detector::KIND, Detector::VERSION, self.recipe().architecture.name());
+        file.set_settings(&self.settings);
+        file.put_params(self.network.params());
+        file
+    }
+
+    pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
+        let settings: Settings = file.settings()?;
+        let sized = (2..=MOST_LABELS).contains(&settings.labels.len())
+            && settings.tokeniser.size() <= 1 << 16;
+        if !sized || !settings.recipe.is_sound() {
+            return Err(ModelError::Damaged("its network has an impossible shape".to_owned()));
+        }
+        let mut classifier = Self::build(settings);
+        file.read_params(classifier.network.params_mut())?;
+        Ok(classifier)
+    }
+
+    fn build(settings: Settings) -> Self {
+        Self {
+            network: TextNetwork::new(
+                &settings.recipe,
+                settings.tokeniser.size(),
+                settings.labels.len(),
+            ),
+            settings,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+use bartizan_ml::layers::{Dense, Dropout, Embedding};
+use bartizan_ml::{Gradients, Layout, Matrix, Network, Noise, Params};
+
+use super::Recipe;
+use super::encoder::{Encoder, EncoderState};
+use super::tokeniser::START;
+
+/// Embedding, an encoder, dropout and a dense layer.
+#[derive(Clone, Debug)]
+pub struct TextNetwork {
+    params: Params,
+    embedding: Embedding,
+    encoder: Encoder,
+    dropout: Dropout,
+    output: Dense,
+}
+
+/// At most a recipe's length of token ids, after the start token.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sequence(Vec<u16>);
+
+impl Sequence {
+    pub(super) fn new(ids: &[u16]) -> Self {
+        Self([&[START], ids].concat())
+    }
+
+    /// With the start token.
+    pub fn ids(&self) -> &[u16] {
+        &self.0
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Workspace {
+    layout: Layout,
+    embedded: Matrix,
+    encoder: EncoderState,
+    pooled: Matrix,
+    dropped: Matrix,
+    logits: Matrix,
+    gradient: Matrix,
+}
+
+impl Workspace {
+    /// What the last forward pass made of each sequence before its final layer.
+    pub fn pooled(&self) -> &Matrix {
+        &self.pooled
+    }
+}
+
+impl TextNetwork {
+    pub fn new(recipe: &Recipe, ids: usize, classes: usize) -> Self {
+        let mut params = Params::new(recipe.training.seed);
+        let embedding = Embedding::new(&mut params, "embedding", ids, recipe.embedding, 1);
+        let encoder = Encoder::new(&mut params, recipe);
+        let output = Dense::new(&mut params, "output", encoder.width, classes);
+        Self { params, embedding, encoder, dropout: Dropout::new(recipe.dropout, 0), output }
+    }
+
+    pub fn embedding(&self) -> &Embedding {
+        &self.embedding
+    }
+}
+
+impl Network for TextNetwork {
+    type Sample = Sequence;
+    type Workspace = Workspace;
+
+    fn params(&self) -> &Params {
+        &self.params
+    }
+
+    fn params_mut(&mut self) -> &mut Params {
+        &mut self.params
+    }
+
+    fn forward<'w>(
+        &self,
+        samples: &[&Sequence],
+        noise: Noise,
+        workspace: &'w mut Workspace,
+    ) -> &'w Matrix {
+        let Workspace { layout, embedded, encoder, pooled, dropped, logits, .. } = workspace;
+        layout.set(samples.iter().map(|sample| sample.0.len()));
+        self.embedding.forward(&self.params, samples.iter().map(|sample| sample.ids()), embedded);
+        self.encoder.forward(&self.params, (layout, embedded), noise, encoder, pooled);
+        dropped.copy_from(pooled);
+        self.dropout.apply(noise, dropped);
+        self.output.forward(&self.params, dropped, logits);
+        logits
+    }
+
+    fn backward(
+        &self,
+        samples: &[&Sequence],
+        noise: Noise,
+        workspace: &mut Workspace,
+        d_logits: &Matrix,
+        gradients: &mut Gradients,
+    ) {
+        let Workspace { layout, embedded, encoder, pooled, dropped, gradient, .. } = workspace;
+        self.output.backward(&self.params, dropped, d_logits, gradients, gradient);
+        self.dropout.apply(noise, gradient);
+        self.encoder.backward(
+            &self.params,
+            (layout, embedded, pooled),
+            noise,
+            encoder,
+            gradient,
+            gradients,
+        );
+        self.embedding.backward(samples.iter().map(|sample| sample.ids()), gradient, gradients);
+    }
+
+    fn cost(&self, sample: &Sequence) -> usize {
+        sample.0.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bartizan_ml::{Example, Rng, check_gradients, predict};
+
+    use super::*;
+    use crate::classifier::{Architecture, Preset};
+
+    fn each_network(test: impl Fn(TextNetwork, Vec<Example<Sequence>>)) {
+        for architecture in Architecture::ALL {
+            for preset in [None, Some(Preset::Paper000)] {
+                let recipe =
+                    Recipe { embedding: 20, hidden: 18, ..Recipe::new(architecture, preset) };
+                let mut rng = Rng::with_seed(3);
+                let examples = [4, 0, 19, 1, 4].map(|length| {
+                    let ids: Vec<_> = (0..length).map(|_| rng.u16(1..12)).collect();
+                    Example::new(Sequence::new(&ids), rng.usize(..3))
+                });
+                test(TextNetwork::new(&recipe, 12, 3), examples.into());
+            }
+        }
+    }
+
+    #[test]
+    fn every_layers_gradient_matches_finite_differences() {
+        each_network(|mut network, examples| check_gradients(&mut network, &examples).unwrap());
+    }
+
+    #[test]
+    fn a_sequence_scores_the_same_alone_and_in_a_batch() {
+        each_network(|network, examples| {
+            let samples: Vec<_> = examples.iter().map(|example| &example.sample).collect();
+            let alone: Vec<_> =
+                samples.iter().flat_map(|&sample| predict(&network, &[sample])).collect();
+            assert_eq!(alone, predict(&network, &samples));
+        });
+    }
+}

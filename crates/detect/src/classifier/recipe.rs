@@ -1,0 +1,145 @@
+use bartizan_ml::TrainOptions;
+use serde::{Deserialize, Serialize};
+
+use super::Tokens;
+use crate::Reads;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Architecture {
+    TextCnn,
+    Bilstm,
+    TinyBert,
+}
+
+impl Architecture {
+    pub const ALL: [Self; 3] = [Self::TextCnn, Self::Bilstm, Self::TinyBert];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TextCnn => "text-cnn",
+            Self::Bilstm => "bilstm",
+            Self::TinyBert => "tiny-bert",
+        }
+    }
+}
+
+/// A paper's settings, in place of those that work best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Preset {
+    /// The BiLSTM payload classifier.
+    #[serde(rename = "paper-001")]
+    Paper001,
+    /// The detectors of the paper on backdoors.
+    #[serde(rename = "paper-000")]
+    Paper000,
+}
+
+impl Preset {
+    pub const ALL: [Self; 2] = [Self::Paper001, Self::Paper000];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Paper001 => "paper-001",
+            Self::Paper000 => "paper-000",
+        }
+    }
+}
+
+/// Everything about a classifier that is chosen before it sees data.
+///
+/// Without a preset, a long text is read in overlapping windows and a sequence is pooled by its highest values. With
+/// one, as in the papers, it is cut at `length` and pooled by its ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub architecture: Architecture,
+    pub preset: Option<Preset>,
+    pub reads: Reads,
+    pub tokens: Tokens,
+    pub vocabulary: u16,
+    /// The most tokens in one sequence.
+    pub length: usize,
+    pub embedding: usize,
+    /// Filters of each width, units in each direction, or the width between a transformer's feed-forward layers.
+    pub hidden: usize,
+    pub dropout: f32,
+    pub training: TrainOptions,
+}
+
+impl Recipe {
+    pub fn new(architecture: Architecture, preset: Option<Preset>) -> Self {
+        let bert = architecture == Architecture::TinyBert;
+        let best = Self {
+            architecture,
+            preset,
+            reads: Reads::Fields,
+            tokens: Tokens::Shapes,
+            vocabulary: 8000,
+            length: 128,
+            embedding: if bert { 64 } else { 32 },
+            hidden: if bert { 128 } else { 64 },
+            dropout: if bert { 0.1 } else { 0.3 },
+            training: TrainOptions {
+                epochs: 8,
+                learning_rate: if bert { 0.002 } else { 0.008 },
+                decay: true,
+                weight_decay: 0.01,
+                clip: Some(1.0),
+                patience: Some(4),
+                ..TrainOptions::default()
+            },
+        };
+        match preset {
+            None => best,
+            Some(Preset::Paper001) => Self {
+                tokens: Tokens::Stems,
+                vocabulary: 5000,
+                length: 100,
+                embedding: 40,
+                hidden: 100,
+                training: TrainOptions {
+                    epochs: 30,
+                    batch_size: 128,
+                    learning_rate: if bert { 0.001 } else { 0.01 },
+                    ..TrainOptions::default()
+                },
+                ..best
+            },
+            Some(Preset::Paper000) => Self {
+                reads: Reads::Lines,
+                tokens: Tokens::Words,
+                vocabulary: 2000,
+                length: 256,
+                embedding: 60,
+                hidden: if bert { 240 } else { 60 },
+                training: TrainOptions {
+                    epochs: if bert { 70 } else { 30 },
+                    learning_rate: if bert { 0.001 } else { 0.01 },
+                    patience: Some(if bert { 10 } else { 5 }),
+                    ..TrainOptions::default()
+                },
+                ..best
+            },
+        }
+    }
+
+    /// The training options for this many rows. Without a preset, few rows get more epochs, or training would end
+    /// before it had taken enough steps to learn.
+    pub fn training_for(&self, rows: usize) -> TrainOptions {
+        const LEAST_STEPS: usize = 300;
+        let mut options = self.training.clone();
+        if self.preset.is_none() {
+            options.epochs =
+                options.epochs.max(LEAST_STEPS / rows.div_ceil(options.batch_size).max(1));
+            options.patience = Some(options.epochs / 2);
+        }
+        options
+    }
+
+    /// Whether a network of this shape can be built, in reasonable memory.
+    pub(super) fn is_sound(&self) -> bool {
+        let sizes = [self.length, self.embedding, self.hidden, self.training.batch_size];
+        sizes.iter().all(|size| (4..=1024).contains(size))
+            && self.embedding.is_multiple_of(super::encoder::HEADS)
+    }
+}

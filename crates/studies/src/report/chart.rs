@@ -1,0 +1,110 @@
+//! Pictures for a report, as inline SVG.
+
+use std::ops::Range;
+
+use bartizan_ml::metrics::Confusion;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+const SIZE: (u32, u32) = (480, 320);
+const FONT: (&str, u32) = ("sans-serif", 16);
+/// Okabe and Ito's colours, which readers who are colour-blind can tell apart.
+const COLOURS: [RGBColor; 5] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+];
+
+pub struct Chart {
+    pub(super) svg: String,
+}
+
+impl Chart {
+    /// A line through each named series of points. `axes` names x and y.
+    pub fn lines(axes: [&str; 2], series: &[(&str, Vec<(f64, f64)>)]) -> anyhow::Result<Self> {
+        let points = || series.iter().flat_map(|(_, points)| points);
+        let (xs, ys) =
+            (extent(points().map(|point| point.0)), extent(points().map(|point| point.1)));
+        Self::draw(|area| {
+            let mut builder = ChartBuilder::on(area);
+            let mut chart = builder
+                .margin(12)
+                .x_label_area_size(42)
+                .y_label_area_size(64)
+                .build_cartesian_2d(xs, ys)?;
+            let number = |value: &f64| ((value * 1e4).round() / 1e4).to_string();
+            let mut mesh = chart.configure_mesh();
+            mesh.x_desc(axes[0])
+                .y_desc(axes[1])
+                .label_style(FONT)
+                .x_label_formatter(&number)
+                .y_label_formatter(&number);
+            mesh.max_light_lines(0)
+                .bold_line_style(BLACK.mix(0.1))
+                .x_labels(8)
+                .y_labels(6)
+                .draw()?;
+            for ((name, points), colour) in series.iter().zip(COLOURS.into_iter().cycle()) {
+                let style = colour.stroke_width(2);
+                let line = chart.draw_series(LineSeries::new(points.iter().copied(), style))?;
+                line.label(*name)
+                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
+            }
+            Ok(chart
+                .configure_series_labels()
+                .label_font(FONT)
+                .background_style(WHITE.mix(0.8))
+                .draw()?)
+        })
+    }
+
+    /// A grid of counts, each shaded by its share of its true class.
+    pub fn confusion(confusion: &Confusion) -> anyhow::Result<Self> {
+        let (left, top, classes) = (110, 50, confusion.labels().len() as i32);
+        let (width, height) = ((SIZE.0 as i32 - left) / classes, (SIZE.1 as i32 - top) / classes);
+        let centred =
+            |colour| TextStyle::from(FONT).color(colour).pos(Pos::new(HPos::Center, VPos::Center));
+        Self::draw(|area| {
+            area.draw_text("predicted", &centred(&BLACK), (left + width * classes / 2, 12))?;
+            area.draw_text("true", &centred(&BLACK), (left / 2, top - 14))?;
+            for (index, (label, counts)) in
+                (0..).zip(confusion.labels().iter().zip(confusion.matrix()))
+            {
+                let y = top + index * height;
+                area.draw_text(
+                    label,
+                    &centred(&BLACK),
+                    (left + index * width + width / 2, top - 14),
+                )?;
+                area.draw_text(label, &centred(&BLACK), (left / 2, y + height / 2))?;
+                for (x, count) in (left..).step_by(width as usize).zip(counts) {
+                    let share = *count as f64 / counts.iter().sum::<u64>().max(1) as f64;
+                    let shade = COLOURS[0].mix(0.06 + 0.94 * share).filled();
+                    area.draw(&Rectangle::new([(x, y), (x + width - 2, y + height - 2)], shade))?;
+                    let ink = centred(if share > 0.6 { &WHITE } else { &BLACK });
+                    area.draw_text(&count.to_string(), &ink, (x + width / 2, y + height / 2))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn draw(
+        paint: impl FnOnce(&DrawingArea<SVGBackend<'_>, Shift>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Self> {
+        let mut svg = String::new();
+        paint(&SVGBackend::with_string(&mut svg, SIZE).into_drawing_area())?;
+        Ok(Self { svg })
+    }
+}
+
+/// From just below the lowest value to just above the highest.
+fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let bounds = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let (low, high) = bounds.unwrap_or((0.0, 1.0));
+    let margin = ((high - low) * 0.03).max(1e-4);
+    low - margin..high + margin
+}
