@@ -1,15 +1,34 @@
 //! The backslash escapes of Apache's logs, nginx's logs and JSON.
 
 /// The offset of the first quote in `text` that no backslash escapes.
+#[inline]
 pub(super) fn closing_quote(text: &[u8]) -> Option<usize> {
     let mut at = 0;
     loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        at += quote_or_backslash(text.get(at..)?)?;
         if text[at] == b'"' {
             return Some(at);
         }
         at += 2;
     }
+}
+
+/// Most strings are short, and sixteen bytes are compared in less time than a call to `memchr2`.
+#[inline]
+fn quote_or_backslash(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    if let Some(start) = text.first_chunk() {
+        let word = u128::from_le_bytes(*start);
+        let equal = |byte: u8| {
+            let difference = word ^ (ONES * u128::from(byte));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        let found = equal(b'"') | equal(b'\\');
+        if found != 0 {
+            return Some(found.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr2(b'"', b'\\', text)
 }
 
 /// Appends `text` with its escapes undone. A backslash that starts none stays.
