@@ -19,6 +19,7 @@ pub struct Entry {
     pub status: Option<u16>,
     pub(crate) value: Vec<u8>,
     pub(crate) client: Vec<u8>,
+    /// A host that the source gave apart from the headers.
     pub(crate) host: Vec<u8>,
     pub(crate) time: Vec<u8>,
     pub(crate) label: Vec<u8>,
@@ -52,7 +53,7 @@ impl Entry {
 
     /// The site that was asked for.
     pub fn host(&self) -> Option<Cow<'_, str>> {
-        text(&self.host).or_else(|| text(self.header("host")?))
+        text(self.header("host")?)
     }
 
     /// When the request came, if the source gave a log-style, RFC 3339 or Unix time.
@@ -103,6 +104,15 @@ impl Entry {
         header.0.push_str(name);
         header.1.clear();
         &mut self.request.headers.push_mut(header).1
+    }
+
+    /// Gives the request the Host header by which the firewall picks a site.
+    pub(crate) fn supply_host(&mut self) {
+        if !self.host.is_empty() && self.header("host").is_none() {
+            let host = std::mem::take(&mut self.host);
+            self.add_header("Host").extend_from_slice(&host);
+            self.host = host;
+        }
     }
 
     /// Turns a target that holds a whole request line into a method and a target.

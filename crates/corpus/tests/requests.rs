@@ -108,7 +108,7 @@ fn odd_request_lines_are_kept_whole() {
         (r"GET /?q=\x22a\x5Cb\xC3\xA9 HTTP/1.1", "GET /?q=\"a\\bé|"),
         (r#"GET /?q=\" 200 \\ HTTP/1.1"#, "GET /?q=\" 200 \\|"),
         (r#"GET /?q=" OR 1 HTTP/1.1"#, "GET /?q=\" OR 1|"),
-        ("GET http://shop.example?a HTTP/1.0", "GET /?a|"),
+        ("GET http://shop.example?a HTTP/1.0", "GET /?a|Host: shop.example|"),
         ("GET /old", "GET /old|"),
         ("${odd}", " ${odd}|"),
         ("-", " |"),
@@ -140,7 +140,7 @@ fn json_logs_of_nginx_caddy_and_traefik() {
         ),
         (
             r#"{"level":"info","ts":1431857103.0,"msg":"handled request","request":{"remote_ip":"10.0.0.1","client_ip":"192.0.2.7","method":"GET","host":"shop.example","uri":"/a?b=1\u0026c","headers":{"Accept":["a","b"]},"tls":{"server_name":"x"}},"status":404,"resp_headers":{"Server":["Caddy"]}}"#,
-            "GET /a?b=1&c|Host: shop.example|Accept: a|Accept: b|",
+            "GET /a?b=1&c|Accept: a|Accept: b|Host: shop.example|",
             Shown::Head,
         ),
         (
@@ -187,9 +187,9 @@ const HAR: &str = r#"{ "log": { "pages": [{"title": "entries"}], "entries": [
 #[test]
 fn har_entries_count_from_one() {
     let expected = [
-        "1 POST /a?b|Cookie: k=v|Content-Type: text/plain|x\\",
+        "1 POST /a?b|Cookie: k=v|Content-Type: text/plain|Host: shop.example|x\\",
         "(2, NoRequest)",
-        "3 POST /|Content-Type: application/x-www-form-urlencoded|q=a%26b",
+        "3 POST /|Content-Type: application/x-www-form-urlencoded|Host: shop.example|q=a%26b",
     ];
     assert_eq!(texts(HAR), expected);
     assert_eq!(read(HAR).remove(0).unwrap().about, "- shop.example 2015-05-17T10:05:03Z 201");
@@ -206,7 +206,7 @@ const RAW: &str = "POST /a HTTP/1.1\r\nContent-Length: 18\r\n\r\nGET /in HTTP/1.
 fn raw_requests_end_where_their_framing_says() {
     let expected = [
         "1 POST /a|Content-Length: 18|GET /in HTTP/1.1\r\n",
-        "6 GET /b c|A: 1 2|",
+        "6 GET /b c|A: 1 2|Host: shop.example|",
         "(10, NotHttp)",
         "14 PUT /d|Transfer-Encoding: chunked|abc",
     ];

@@ -143,8 +143,8 @@ impl<'a> Found<'a> {
             target.extend(if query.starts_with(b"?") { None } else { Some(b'?') });
             self.get(Key::Query).append_to(target);
         }
-        if self.has(Key::Host) {
-            self.get(Key::Host).append_to(entry.add_header("Host"));
+        if entry.host.is_empty() {
+            self.get(Key::Host).append_to(&mut entry.host);
         }
         if self.get(Key::Headers).is_object() {
             entry.shown = Shown::Head;

@@ -24,7 +24,9 @@ pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result
             http::parse(record, entry);
             Ok(())
         }
-    }
+    }?;
+    entry.supply_host();
+    Ok(())
 }
 
 /// Whether `opening` starts a JSON array whose first item is a row or a logged request.
