@@ -151,6 +151,8 @@ fn json_logs_of_nginx_caddy_and_traefik() {
     ] {
         assert_eq!(only(line), Seen { line: 1, text: text.into(), about: about.into(), shown });
     }
+    assert_eq!(only(r#"{"method":"","uri":"","status":400}"#).text, " |");
+    assert_eq!(only(r#"{"uri":"-","url":"/a"}"#).text, " /a|");
     assert_eq!(only(b"{\"request_uri\":\"/\xff\"}").text, " /\u{fffd}|");
     assert_eq!(
         only(format!("{{\"log\":{:?},\"stream\":\"stdout\"}}", format!("{COMBINED}\n"))),

@@ -10,7 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bartizan_corpus::{Skipped, files_under};
+use bartizan_corpus::{Error, Skipped, files_under};
 use bartizan_policy::Policy;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -43,13 +43,13 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let files = files_under(&args.files)?;
     anyhow::ensure!(!files.is_empty(), "there are no files to scan");
     let progress = progress_bar(&files)?;
-    let mut scan = Scan { args, progress, summary: Summary::default(), failed_files: 0 };
+    let mut scan = Scan { args, progress, summary: Summary::default(), failures: Vec::new() };
     let mut steps = pipeline::judge(files.clone(), policy, scan.progress.clone());
     let outcome = files.iter().try_for_each(|path| scan.file(path, &mut steps));
     scan.progress.finish_and_clear();
     outcome?;
 
-    if scan.failed_files < files.len() || scan.summary.requests > 0 {
+    if scan.failures.len() < files.len() || scan.summary.requests > 0 {
         if scan.args.json {
             write!(io::stderr(), "{}", scan.summary)?;
         } else {
@@ -57,12 +57,10 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
             write!(io::stdout(), "{gap}{}", scan.summary)?;
         }
     }
-    anyhow::ensure!(
-        scan.failed_files == 0,
-        "{} of {} files could not be scanned",
-        scan.failed_files,
-        files.len()
-    );
+    if let Some(last) = scan.failures.pop() {
+        scan.failures.iter().try_for_each(|error| writeln!(io::stderr(), "bartizan: {error}"))?;
+        return Err(last.into());
+    }
     Ok(if scan.summary.has_findings() { Outcome::Found } else { Outcome::NothingFound })
 }
 
@@ -70,11 +68,11 @@ struct Scan {
     args: Args,
     progress: ProgressBar,
     summary: Summary,
-    failed_files: usize,
+    failures: Vec<Error>,
 }
 
 impl Scan {
-    /// Reports one file. A file that fails is named, and the others are still scanned.
+    /// Reports one file. If it fails, that is kept for the end, and the others are still scanned.
     fn file(&mut self, path: &Path, steps: &mut impl Iterator<Item = Step>) -> anyhow::Result<()> {
         let name = path.to_string_lossy();
         let (mut skipped, mut requests) = (Skipped::new(path), 0);
@@ -97,10 +95,7 @@ impl Scan {
         if requests > 0 && skipped.count() > 0 {
             self.progress.suspend(|| writeln!(io::stderr(), "bartizan: {skipped}"))?;
         }
-        if let Err(error) = ending.and_then(|()| skipped.require_some(requests)) {
-            self.failed_files += 1;
-            self.progress.suspend(|| writeln!(io::stderr(), "bartizan: {error}"))?;
-        }
+        self.failures.extend(ending.and_then(|()| skipped.require_some(requests)).err());
         Ok(())
     }
 

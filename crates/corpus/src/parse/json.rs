@@ -27,6 +27,11 @@ impl<'a> Json<'a> {
         self.0.starts_with(b"[")
     }
 
+    /// Whether this is absent, or what a log writes for absent.
+    pub fn is_blank(self) -> bool {
+        matches!(self.0, b"" | b"null" | br#""""# | br#""-""#)
+    }
+
     /// A string without its quotes and still escaped, or a number or truth value as written.
     pub fn scalar(self) -> Option<&'a [u8]> {
         match self.0 {

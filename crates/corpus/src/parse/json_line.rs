@@ -51,6 +51,12 @@ enum Key {
     Status,
 }
 
+impl Key {
+    fn is_target(self) -> bool {
+        matches!(self, Self::Target | Self::RequestLine | Self::Uri | Self::Path)
+    }
+}
+
 enum Meaning {
     Key(Key),
     Header(&'static str),
@@ -95,25 +101,26 @@ fn meaning(name: &[u8], value: Json<'_>) -> Meaning {
     })
 }
 
-/// The first member of each meaning.
+/// The first member of each meaning that is not blank.
 #[derive(Default)]
-struct Found<'a>([Option<Json<'a>>; Key::Status as usize + 1]);
+struct Found<'a>([Json<'a>; Key::Status as usize + 1]);
 
 impl<'a> Found<'a> {
     fn gather(&mut self, object: Json<'a>, entry: &mut Entry, depth: usize) -> Result<(), Fault> {
         let mut nested = Ok(());
         object.members(|key, value| {
             let name = key.scalar().unwrap_or_default();
-            let is_blank = matches!(value.scalar(), Some(b"" | b"-"));
+            let is_blank = value.is_blank();
             match meaning(plain(name, &mut [0; 24]), value) {
                 Meaning::Group if depth < 3 => {
                     nested = nested.and(self.gather(value, entry, depth + 1))
                 }
-                Meaning::Key(Key::Value) if name == b"value" => {
-                    self.0[Key::Value as usize] = Some(value)
-                }
-                Meaning::Key(key) if !is_blank || matches!(key, Key::Target | Key::RequestLine) => {
-                    self.0[key as usize].get_or_insert(value);
+                Meaning::Key(Key::Value) if name == b"value" => self.0[Key::Value as usize] = value,
+                // A blank target still marks the line as a request.
+                Meaning::Key(key) if !is_blank || key.is_target() => {
+                    if self.get(key).is_blank() {
+                        self.0[key as usize] = value;
+                    }
                 }
                 _ if is_blank || value.scalar().is_none() => {}
                 Meaning::Header(name) => value.append_to(entry.add_header(name)),
@@ -124,7 +131,7 @@ impl<'a> Found<'a> {
     }
 
     fn get(&self, key: Key) -> Json<'a> {
-        self.0[key as usize].unwrap_or_default()
+        self.0[key as usize]
     }
 
     fn has(&self, key: Key) -> bool {
@@ -133,7 +140,7 @@ impl<'a> Found<'a> {
 
     fn read_logged(&self, entry: &mut Entry) {
         let order = [Key::RequestLine, Key::Uri, Key::Path];
-        let is_filled = |key: &Key| !matches!(self.get(*key).scalar(), None | Some(b"" | b"-"));
+        let is_filled = |key: &Key| !self.get(*key).is_blank();
         if let Some(key) = order.into_iter().find(is_filled) {
             self.get(key).append_to(&mut entry.request.target);
             entry.split_request_line();

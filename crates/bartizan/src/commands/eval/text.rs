@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use bartizan_ml::metrics;
+
 use super::figures::Figures;
 use crate::commands::scan::printable;
 
@@ -44,11 +46,10 @@ pub fn write(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn percent(rate: Option<f64>) -> String {
-    match rate.map(|rate| rate * 100.0) {
-        None => "-".into(),
+    match rate {
         // False alarms are counted in hundredths of a per cent.
-        Some(small) if small > 0.0 && small < 1.0 => format!("{small:.3}%"),
-        Some(percent) => format!("{percent:.2}%"),
+        Some(small) if small > 0.0 && small < 0.01 => format!("{:.3}%", small * 100.0),
+        _ => metrics::percent(rate),
     }
 }
 
