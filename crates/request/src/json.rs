@@ -54,7 +54,7 @@ impl Json {
     }
 
     /// Reads `text`, and says whether all of it was JSON.
-    pub fn is_whole(mut self, text: &[u8], out: &mut Unwrapper<'_>) -> bool {
+    pub fn parses(mut self, text: &[u8], out: &mut Unwrapper<'_>) -> bool {
         matches!(text.trim_ascii_end().last(), Some(b'}' | b']'))
             && self.feed(text, true, out).is_ok()
     }

@@ -107,7 +107,7 @@ impl<'a> Unwrapper<'a> {
     }
 
     fn unwrap(&mut self, slot: Slot<'_>, text: &[u8], survey: Survey, as_sent: bool) {
-        if Json::opens(text) && Json::new(slot.name).is_whole(text, self) {
+        if Json::opens(text) && Json::new(slot.name).parses(text, self) {
             return;
         }
         if survey.has_control_or_non_ascii() {

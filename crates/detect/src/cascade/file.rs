@@ -1,0 +1,54 @@
+//! A cascade in a model file.
+
+use bartizan_ml::{ModelError, ModelFile, Network};
+use serde::{Deserialize, Serialize};
+
+use super::Cascade;
+use super::judge::Judge;
+use super::lexicon::Roles;
+use super::memo::Memo;
+use super::screen::{Screen, WEIGHTS};
+use super::vocabulary::Vocabulary;
+use crate::Detector;
+
+/// The lexicon travels with the weights, so a later one does not change what a model does.
+#[derive(Serialize, Deserialize)]
+struct Settings {
+    even_odds: f32,
+    words: Vec<(String, Roles)>,
+}
+
+impl Cascade {
+    pub const ARCHITECTURE: &str = "cascade";
+
+    pub fn embedded() -> Self {
+        let bytes = include_bytes!("../../models/cascade.safetensors");
+        ModelFile::from_bytes(bytes, Detector::KIND, Detector::VERSION)
+            .and_then(|file| Self::from_file(&file))
+            .expect("the tests open the embedded model")
+    }
+
+    pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
+        let Settings { even_odds, words } = file.settings()?;
+        let vocabulary = Vocabulary::new(words);
+        let mut judge = Judge::new(vocabulary.size(), 0);
+        file.read_params(judge.params_mut())?;
+        let weights: Box<[i8]> =
+            file.get::<u8>("screen")?.into_iter().map(u8::cast_signed).collect();
+        let weights = weights
+            .try_into()
+            .map_err(|_| ModelError::Damaged("the screen has the wrong size".to_owned()))?;
+        Ok(Self { vocabulary, screen: Screen { weights }, judge, even_odds, memo: Memo::default() })
+    }
+
+    pub fn to_file(&self) -> ModelFile {
+        let mut file = ModelFile::new(Detector::KIND, Detector::VERSION, Self::ARCHITECTURE);
+        file.set_settings(&Settings {
+            even_odds: self.even_odds,
+            words: self.vocabulary.words.clone(),
+        });
+        file.put_params(self.judge.params());
+        file.put("screen", &[WEIGHTS], &self.screen.weights.map(i8::cast_unsigned));
+        file
+    }
+}

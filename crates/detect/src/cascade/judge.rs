@@ -1,0 +1,154 @@
+//! The second stage: a small convolutional network over a span's tokens, joined with its evidence.
+
+use bartizan_ml::layers::{Conv1d, Dense, Dropout, Embedding, MaxPool, relu, relu_backward};
+use bartizan_ml::{Gradients, Layout, Matrix, Network, Noise, Params, argmax};
+
+use super::evidence::FACTS;
+use super::span::{FIRST_TOKEN, IDS_PER_TOKEN, Span};
+use crate::Class;
+
+const WIDTH: usize = 32;
+const LOCAL: usize = 64;
+const POOLED: usize = 96;
+const HIDDEN: usize = 64;
+
+/// The label after those of the classes.
+pub(super) const BENIGN: usize = Class::ALL.len();
+
+pub(super) struct Judge {
+    params: Params,
+    embedding: Embedding,
+    first: Conv1d,
+    second: Conv1d,
+    hidden: Dense,
+    dropout: Dropout,
+    output: Dense,
+}
+
+#[derive(Default)]
+pub(super) struct Workspace {
+    layout: Layout,
+    embedded: Matrix,
+    first: Matrix,
+    second: Matrix,
+    pool: MaxPool,
+    joined: Matrix,
+    hidden: Matrix,
+    logits: Matrix,
+    gradients: [Matrix; 2],
+}
+
+impl Judge {
+    pub fn new(vocabulary_size: usize, seed: u64) -> Self {
+        let mut params = Params::new(seed);
+        Self {
+            embedding: Embedding::new(
+                &mut params,
+                "embedding",
+                FIRST_TOKEN + vocabulary_size,
+                WIDTH,
+                IDS_PER_TOKEN,
+            ),
+            first: Conv1d::new(&mut params, "first", WIDTH, LOCAL, 5),
+            second: Conv1d::new(&mut params, "second", LOCAL, POOLED, 5),
+            hidden: Dense::new(&mut params, "hidden", POOLED + FACTS, HIDDEN),
+            dropout: Dropout::new(0.1, 0),
+            output: Dense::new(&mut params, "output", HIDDEN, BENIGN + 1),
+            params,
+        }
+    }
+
+    /// The likeliest class, and the log-odds of any attack against none.
+    pub fn weigh(&self, span: &Span, workspace: &mut Workspace) -> (Class, f32) {
+        let logits = self.forward(&[span], Noise::OFF, workspace).row(0);
+        let class = argmax(&logits[..BENIGN]);
+        let spread: f32 = logits[..BENIGN].iter().map(|logit| (logit - logits[class]).exp()).sum();
+        (Class::ALL[class], logits[class] + spread.ln() - logits[BENIGN])
+    }
+}
+
+impl Network for Judge {
+    type Sample = Span;
+    type Workspace = Workspace;
+
+    fn params(&self) -> &Params {
+        &self.params
+    }
+
+    fn params_mut(&mut self) -> &mut Params {
+        &mut self.params
+    }
+
+    fn forward<'w>(&self, spans: &[&Span], noise: Noise, work: &'w mut Workspace) -> &'w Matrix {
+        let params = &self.params;
+        work.layout.set(spans.iter().map(|span| self.cost(span)));
+        self.embedding.forward(params, spans.iter().map(|span| &span.ids[..]), &mut work.embedded);
+        self.first.forward(params, &work.layout, &work.embedded, &mut work.first);
+        relu(&mut work.first);
+        self.second.forward(params, &work.layout, &work.first, &mut work.second);
+        work.joined.reshape(spans.len(), POOLED + FACTS);
+        work.pool.forward(&work.layout, &work.second, &mut work.joined, 0);
+        for (row, span) in work.joined.iter_rows_mut().zip(spans) {
+            row[POOLED..].copy_from_slice(&span.facts);
+        }
+        // Facts are never negative, so this acts on the pooled channels alone.
+        relu(&mut work.joined);
+        self.hidden.forward(params, &work.joined, &mut work.hidden);
+        relu(&mut work.hidden);
+        self.dropout.apply(noise, &mut work.hidden);
+        self.output.forward(params, &work.hidden, &mut work.logits);
+        &work.logits
+    }
+
+    fn backward(
+        &self,
+        spans: &[&Span],
+        noise: Noise,
+        work: &mut Workspace,
+        d_logits: &Matrix,
+        into: &mut Gradients,
+    ) {
+        let (params, [near, far]) = (&self.params, &mut work.gradients);
+        self.output.backward(params, &work.hidden, d_logits, into, near);
+        self.dropout.apply(noise, near);
+        relu_backward(&work.hidden, near);
+        self.hidden.backward(params, &work.joined, near, into, far);
+        relu_backward(&work.joined, far);
+        near.reset(work.first.rows(), LOCAL);
+        self.second.backward_pooled(
+            params,
+            (&work.layout, &work.first),
+            &work.pool,
+            far,
+            into,
+            near,
+        );
+        relu_backward(&work.first, near);
+        self.first.backward(params, &work.layout, &work.embedded, near, into, far);
+        self.embedding.backward(spans.iter().map(|span| &span.ids[..]), far, into);
+    }
+
+    fn cost(&self, span: &Span) -> usize {
+        span.ids.len() / IDS_PER_TOKEN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bartizan_ml::{Example, Rng, check_gradients};
+
+    use super::*;
+
+    #[test]
+    fn gradients_match_finite_differences() {
+        let mut rng = Rng::with_seed(1);
+        let examples: Vec<_> = (2..6)
+            .map(|tokens| {
+                let ids =
+                    (0..tokens * IDS_PER_TOKEN).map(|_| rng.u16(..FIRST_TOKEN as u16)).collect();
+                Example::new(Span { ids, facts: [rng.f32(); FACTS] }, tokens)
+            })
+            .collect();
+        check_gradients(&mut Judge::new(1, 1), &examples).unwrap();
+    }
+}

@@ -1,0 +1,63 @@
+//! A window and its evidence as the numbers that the judge reads.
+
+use super::evidence::{FACTS, HTML_STATES, MARKS, Setting, Window};
+use super::lexicon::ROLE_NAMES;
+use super::vocabulary::Vocabulary;
+
+/// The token, its three most telling roles, its style, its place in HTML, and its mark.
+pub(super) const IDS_PER_TOKEN: usize = 7;
+
+const NO_ROLE: usize = ROLE_NAMES.len();
+const FIRST_STYLE: usize = NO_ROLE + 1;
+const FIRST_HTML_STATE: usize = FIRST_STYLE + 16;
+const FIRST_MARK: usize = FIRST_HTML_STATE + HTML_STATES;
+pub(super) const FIRST_TOKEN: usize = FIRST_MARK + MARKS;
+
+#[derive(Clone)]
+pub(super) struct Span {
+    pub ids: Vec<u16>,
+    pub facts: [f32; FACTS],
+}
+
+impl Span {
+    pub fn new(window: Window<'_>, setting: &Setting<'_>, vocabulary: &Vocabulary) -> Self {
+        let (notes, facts) = window.evidence(setting, vocabulary);
+        let mut ids = Vec::with_capacity(notes.len() * IDS_PER_TOKEN);
+        for (at, (token, note)) in window.tokens.iter().zip(notes).enumerate() {
+            let mut roles = note.roles.indexes();
+            let mut role = || roles.next().unwrap_or(NO_ROLE);
+            let of_token = [
+                FIRST_TOKEN + usize::from(token.id),
+                role(),
+                role(),
+                role(),
+                FIRST_STYLE + style(window, at),
+                FIRST_HTML_STATE + note.html as usize,
+                FIRST_MARK + note.mark as usize,
+            ];
+            ids.extend(of_token.map(|id| id as u16));
+        }
+        Self { ids, facts }
+    }
+}
+
+/// Whether a space comes first, the letter case, and whether the word echoes one just before it,
+/// as in `1=1` or `'a'='a`.
+fn style(window: Window<'_>, at: usize) -> usize {
+    let spaced = usize::from(window.is_spaced(at));
+    if !window.tokens[at].is_word() {
+        return spaced;
+    }
+    let word = window.spelling(at);
+    let inner = &word[1..word.len().min(12)];
+    let case = match (
+        inner.iter().any(u8::is_ascii_uppercase),
+        inner.iter().any(u8::is_ascii_lowercase),
+    ) {
+        (false, _) => usize::from(word[0].is_ascii_uppercase()),
+        (true, false) => 2,
+        (true, true) => 3,
+    };
+    let echoes = (at.saturating_sub(4)..at).any(|before| window.spelling(before) == word);
+    spaced | case << 1 | usize::from(echoes) << 3
+}

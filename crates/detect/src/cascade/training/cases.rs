@@ -1,0 +1,148 @@
+//! Draws one labelled case at a time: real or generated, disguised, and put in some surroundings.
+
+use bartizan_corpus::Content;
+use bartizan_ml::Rng;
+
+use super::grammar::Grammar;
+use super::lottery::Lottery;
+use super::material::{Text, texts_of};
+use crate::Class;
+use crate::cascade::evidence::Setting;
+
+/// The readings of one value. If it is an attack, at least one of them shows it.
+pub(super) struct Case {
+    pub texts: Vec<Text>,
+    pub class: Option<Class>,
+}
+
+/// Where a rule's text has its label.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Holds {
+    /// Even in the middle of prose.
+    Anywhere,
+    /// As a value of its own: `/etc/passwd` is an attack, and a sentence about it is not.
+    Alone,
+    /// As the whole of a field, and nowhere inside one.
+    Whole,
+    AsPath,
+    AsName,
+    AsFilterName,
+    AsLink,
+    /// Where it names the site's own host.
+    AtHome,
+}
+
+use Class::*;
+use Holds::*;
+
+#[rustfmt::skip]
+const ATTACKS: [(&str, Class, Holds, u32); 30] = [
+    ("sqli", Sqli, Anywhere, 24), ("sqli-alone", Sqli, Alone, 10),
+    ("nosql", Nosql, Anywhere, 4), ("nosql-alone", Nosql, Alone, 4), ("nosql-operator", Nosql, AsName, 2),
+    ("ldap", Ldap, Anywhere, 4), ("ldap-alone", Ldap, Alone, 2),
+    ("xpath", Xpath, Anywhere, 4), ("xpath-alone", Xpath, Alone, 1),
+    ("xss", Xss, Anywhere, 26), ("xss-alone", Xss, Alone, 12),
+    ("traversal", Traversal, Anywhere, 6), ("traversal-alone", Traversal, Alone, 6), ("traversal-path", Traversal, AsPath, 3),
+    ("cmdi", Cmdi, Anywhere, 12), ("cmdi-alone", Cmdi, Alone, 14),
+    ("code", Code, Anywhere, 10), ("code-alone", Code, Alone, 4), ("code-name", Code, AsName, 1),
+    ("ssti", Ssti, Anywhere, 6), ("ssti-alone", Ssti, Alone, 6),
+    ("ssi", Ssi, Anywhere, 3), ("xxe", Xxe, Anywhere, 4),
+    ("ssrf", Ssrf, Anywhere, 2), ("ssrf-alone", Ssrf, Alone, 5), ("ssrf-local", Ssrf, Whole, 2),
+    ("crlf", Crlf, Alone, 5), ("deser", Deser, Anywhere, 5),
+    ("remote-shell", Cmdi, Anywhere, 1), ("lookup", Code, Anywhere, 2),
+];
+
+#[rustfmt::skip]
+const HARMLESS: [(&str, Holds, u32); 13] = [
+    ("question", Anywhere, 40), ("post", Anywhere, 34), ("code", Anywhere, 26), ("markup", Anywhere, 8),
+    ("typed", Anywhere, 26), ("secret", Alone, 12), ("machine", Alone, 36), ("sentence", Anywhere, 6),
+    ("site-path", AsPath, 5), ("parameter-name", AsName, 3), ("filter-operator", AsFilterName, 2),
+    ("local-link", AsLink, 3), ("own-link", AtHome, 2),
+];
+
+const OWN_HOSTS: [&str; 6] = [
+    "localhost",
+    "localhost:8080",
+    "127.0.0.1:8000",
+    "127.0.0.1:41873",
+    "192.168.1.20:9090",
+    "[::1]:7070",
+];
+
+impl Case {
+    pub fn generated_attack(grammar: &Grammar<'_>, rng: &mut Rng) -> Self {
+        let (rule, class, holds, _) = weighted(&ATTACKS, |row| row.3, rng);
+        Self::placed(grammar.text(rule, rng), Some(class), holds, grammar, rng)
+    }
+
+    pub fn generated_harmless(grammar: &Grammar<'_>, rng: &mut Rng) -> Self {
+        let (rule, holds, _) = weighted(&HARMLESS, |row| row.2, rng);
+        let host = OWN_HOSTS[rng.usize(..OWN_HOSTS.len())];
+        let mut case = Self::placed(grammar.around(rule, host, rng), None, holds, grammar, rng);
+        if holds == AtHome {
+            case.texts.iter_mut().for_each(|text| text.setting.host = host.as_bytes());
+        }
+        case
+    }
+
+    pub fn placed(
+        text: String,
+        class: Option<Class>,
+        holds: Holds,
+        grammar: &Grammar<'_>,
+        rng: &mut Rng,
+    ) -> Self {
+        let mut text = disguised(text, class, rng);
+        let mut setting = Setting {
+            is_link: rng.u8(..8) == 0,
+            is_filter: rng.u8(..10) == 0,
+            ..Setting::default()
+        };
+        match (holds, rng.u8(..100)) {
+            (Anywhere, ..22) => text = grammar.around("inside-filler", &text, rng),
+            (Anywhere | Alone, 22..36) => text = grammar.around("inside-structure", &text, rng),
+            (Anywhere | Alone, 36..44) => {
+                let folder = if rng.bool() { grammar.text("route", rng) } else { String::new() };
+                text = format!("{}/{text}", folder.trim_end_matches('/'));
+                setting = Setting { is_path: true, ..Setting::default() };
+            }
+            (Anywhere | Alone, 44..47) => setting.is_name = true,
+            (Anywhere | Alone | AtHome, _) => {}
+            (Whole | AsLink, _) => setting.is_link = holds == AsLink,
+            (AsPath, _) => setting = Setting { is_path: true, ..Setting::default() },
+            (AsName | AsFilterName, _) => {
+                setting = Setting { is_name: true, is_filter: holds == AsFilterName, ..setting }
+            }
+        }
+        let mut texts = texts_of(&Content::Value(text));
+        texts.iter_mut().for_each(|text| {
+            text.setting = Setting { is_name: setting.is_name || text.setting.is_name, ..setting }
+        });
+        Self { texts, class }
+    }
+}
+
+fn weighted<T: Copy>(rows: &[T], weight: impl Fn(&T) -> u32, rng: &mut Rng) -> T {
+    rows[Lottery::new(rows.iter().map(|row| weight(row).into())).draw(rng).unwrap_or(0)]
+}
+
+/// Other letter case and other white space. Harmless text gets the forms that people and encoders
+/// produce, so that those alone do not make an attack.
+fn disguised(text: String, class: Option<Class>, rng: &mut Rng) -> String {
+    let ignores_case = matches!(class, Some(Sqli | Xss | Xpath | Ldap | Crlf));
+    let text = match rng.u8(..40) {
+        0 | 1 if ignores_case => text
+            .chars()
+            .map(|letter| if rng.bool() { letter.to_ascii_uppercase() } else { letter })
+            .collect(),
+        2 => text.to_ascii_uppercase(),
+        3..7 => text.to_ascii_lowercase(),
+        _ => text,
+    };
+    let gaps = ["/**/", "\n", "\t", "\r\n", "/*x*/", "\u{a0}", "\u{1}", "#\n", "--\n", "\u{c}"];
+    match rng.u8(..40) {
+        0..3 => text.replace(' ', "+"),
+        3..8 if class == Some(Sqli) => text.replace(' ', gaps[rng.usize(..gaps.len())]),
+        _ => text,
+    }
+}

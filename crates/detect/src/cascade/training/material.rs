@@ -1,0 +1,106 @@
+//! Labelled rows as the texts that the detector would be shown.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bartizan_corpus::{Content, Row};
+use bartizan_request::{Extractor, Field, Limits};
+use rayon::prelude::*;
+
+use crate::Class;
+use crate::cascade::evidence::Setting;
+use crate::cascade::is_inert;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Text {
+    pub bytes: Box<[u8]>,
+    pub setting: Setting<'static>,
+}
+
+/// One attack row. Most fields of an attacking request are harmless, and no row says which is not.
+pub(super) struct Attack {
+    pub texts: Vec<Text>,
+    pub class: Option<Class>,
+    pub source: Arc<str>,
+    pub is_request: bool,
+}
+
+pub(super) struct Material<'a> {
+    /// Each distinct text, and how often it occurred.
+    pub benign: Vec<(Text, u32)>,
+    pub attacks: Vec<Attack>,
+    /// Benign values with several words.
+    pub sentences: Vec<&'a str>,
+}
+
+impl<'a> Material<'a> {
+    pub fn of(rows: &'a [Row]) -> Self {
+        let mut material = Self { benign: Vec::new(), attacks: Vec::new(), sentences: Vec::new() };
+        let mut positions = HashMap::new();
+        let mut attacks = Vec::new();
+        for rows in rows.chunks(4096) {
+            let texts: Vec<_> = rows.par_iter().map(|row| texts_of(&row.content)).collect();
+            for (row, texts) in rows.iter().zip(texts) {
+                if row.attack {
+                    attacks.push((row, texts));
+                    continue;
+                }
+                if let Content::Value(value) = &row.content
+                    && value.len() < 200
+                    && value.split(' ').count() >= 5
+                    && !value.starts_with("Mozilla")
+                {
+                    material.sentences.push(value);
+                }
+                for text in texts {
+                    let position = *positions.entry(text).or_insert_with_key(|text| {
+                        material.benign.push((text.clone(), 0));
+                        material.benign.len() - 1
+                    });
+                    material.benign[position].1 += 1;
+                }
+            }
+        }
+        for (row, mut texts) in attacks {
+            texts.retain(|text| !positions.contains_key(text) && !is_bare(&text.bytes));
+            if !texts.is_empty() {
+                let class = row.class.as_ref().and_then(|name| name.parse().ok());
+                let is_request = matches!(row.content, Content::Request(_));
+                material.attacks.push(Attack {
+                    texts,
+                    class,
+                    source: Arc::clone(&row.source),
+                    is_request,
+                });
+            }
+        }
+        material
+    }
+}
+
+pub(super) fn texts_of(content: &Content) -> Vec<Text> {
+    let mut texts = Vec::new();
+    let sink = &mut |field: &Field<'_>| {
+        if !is_inert(field.text) {
+            texts.push(Text { bytes: field.text.into(), setting: Setting::of(field).at_host(b"") });
+        }
+    };
+    let mut extractor = Extractor::new(Limits::default());
+    // A row that is past a limit still teaches what came before the limit.
+    let _ = match content {
+        Content::Value(value) => extractor.value(value.as_bytes(), sink),
+        Content::Request(request) => {
+            (extractor.head(&request.target, request.header_pairs(), sink))
+                .and_then(|()| extractor.body(&request.body, sink))
+                .and_then(|()| extractor.finish(sink))
+        }
+    };
+    texts
+}
+
+/// Scanners' lists are full of ordinary paths and words, which say nothing of what an attack is.
+fn is_bare(text: &[u8]) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-?=&,".contains(byte);
+    let has = |part: &[u8]| memchr::memmem::find(text, part).is_some();
+    text.len() < 3 || (text.iter().all(is_plain) && !has(b"..") && !has(b"etc/") && !has(b"/."))
+}

@@ -1,0 +1,94 @@
+//! Fits the screen by a perceptron with margins. Every n-gram starts out a little suspect, so that
+//! what real traffic never showed goes to the judge.
+
+use bartizan_ml::Rng;
+
+use super::material::Text;
+use crate::cascade::screen::{GRAMS, Grams, STRETCH, Screen, THRESHOLD, WEIGHTS};
+use crate::cascade::tokens::Tokens;
+use crate::cascade::vocabulary::Vocabulary;
+
+const FIRST_WEIGHT: f32 = 3.0;
+const ATTACK_GOAL: f32 = THRESHOLD as f32 * 1.6;
+const BENIGN_GOAL: f32 = THRESHOLD as f32 * 0.6;
+/// A miss here is final, and a false alarm costs a few microseconds.
+const ATTACK_STEP: f32 = 0.6;
+const BENIGN_STEP: f32 = 0.12;
+
+pub(super) struct ScreenFit<'a> {
+    vocabulary: &'a Vocabulary,
+    weights: Vec<f32>,
+    tokens: Tokens,
+    /// The n-grams of each token of the text in hand, and their summed weight.
+    read: Vec<([u16; GRAMS], f32)>,
+}
+
+impl<'a> ScreenFit<'a> {
+    pub fn new(vocabulary: &'a Vocabulary) -> Self {
+        Self {
+            vocabulary,
+            weights: vec![FIRST_WEIGHT; WEIGHTS],
+            tokens: Tokens::default(),
+            read: Vec::new(),
+        }
+    }
+
+    /// Raises the most suspect stretch of the texts if it is not suspect enough. Some tokens are
+    /// left out each time, so that no kind of attack hangs on one cue.
+    pub fn attack(&mut self, texts: &[Text], pace: f32, rng: &mut Rng) {
+        let mut best = (f32::MIN, Vec::new());
+        for text in texts {
+            self.read(text);
+            self.read.retain(|_| rng.u8(..8) != 0);
+            for stretch in self.read.windows(STRETCH.min(self.read.len()).max(1)) {
+                // The slope below zero picks the nearest stretch where none is suspect yet.
+                let sum: f32 = stretch.iter().map(|&(_, sum)| sum.max(sum / 50.0)).sum();
+                if sum > best.0 {
+                    best = (sum, stretch.to_vec());
+                }
+            }
+        }
+        if best.0 < ATTACK_GOAL {
+            best.1
+                .iter()
+                .for_each(|(grams, _)| nudge(&mut self.weights, grams, ATTACK_STEP * pace));
+        }
+    }
+
+    pub fn benign(&mut self, text: &Text, pace: f32) {
+        self.read(text);
+        let (mut sum, mut lowered_until) = (0.0, 0);
+        for at in 0..self.read.len() {
+            sum += self.read[at].1.max(0.0)
+                - at.checked_sub(STRETCH).map_or(0.0, |old| self.read[old].1.max(0.0));
+            if sum > BENIGN_GOAL {
+                let stretch = &self.read[lowered_until.max((at + 1).saturating_sub(STRETCH))..=at];
+                for (grams, _) in stretch.iter().filter(|(_, sum)| *sum > 0.0) {
+                    nudge(&mut self.weights, grams, -BENIGN_STEP * pace);
+                }
+                lowered_until = at + 1;
+            }
+        }
+    }
+
+    pub fn screen(&self) -> Screen {
+        Screen { weights: Box::new(std::array::from_fn(|index| self.weights[index].round() as i8)) }
+    }
+
+    fn read(&mut self, text: &Text) {
+        self.tokens.read(&text.bytes, self.vocabulary);
+        let mut recent = Grams::default();
+        self.read.clear();
+        self.read.extend(self.tokens.list.iter().map(|token| {
+            let grams = recent.push(token);
+            (grams, grams.iter().map(|&gram| self.weights[usize::from(gram)]).sum())
+        }));
+    }
+}
+
+fn nudge(weights: &mut [f32], grams: &[u16; GRAMS], step: f32) {
+    for &gram in grams {
+        let weight = &mut weights[usize::from(gram)];
+        *weight = (*weight + step).clamp(-127.0, 127.0);
+    }
+}
