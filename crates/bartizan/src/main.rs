@@ -5,7 +5,7 @@ mod commands;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::Outcome;
 
@@ -20,9 +20,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the firewall before a small built-in site, with requests to try
-    Demo(commands::demo::Args),
-    /// Block attacks as a reverse proxy
+    Demo(commands::serve::CommonArgs),
+    /// Block attacks, as a reverse proxy or for one
     Serve(commands::serve::Args),
+    /// Check what `serve` would run with the same flags, without serving
+    Check(commands::serve::Args),
     /// Find attacks in access logs and captures
     Scan(commands::scan::Args),
     /// Measure a model on labelled data
@@ -31,16 +33,23 @@ enum Command {
     Train(commands::train::Args),
     /// Reproduce a paper's experiments and write a report
     Study(commands::study::Args),
+    /// Print a shell's completion script
+    Completions(commands::manual::CompletionsArgs),
+    /// Print the man page
+    Man(commands::manual::ManArgs),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(args) => commands::demo::run(args),
         Command::Serve(args) => commands::serve::run(args),
+        Command::Check(args) => commands::check::run(args),
         Command::Scan(args) => commands::scan::run(args),
         Command::Eval(args) => commands::eval::run(args),
         Command::Train(args) => commands::train::run(args),
         Command::Study(args) => commands::study::run(args),
+        Command::Completions(args) => commands::manual::completions(args, Cli::command()),
+        Command::Man(args) => commands::manual::man(args, Cli::command()),
     };
     match outcome {
         Ok(Outcome::NothingFound) => ExitCode::SUCCESS,

@@ -1,33 +1,43 @@
 use std::sync::Arc;
 
-use bartizan_detect::Detector;
-use bartizan_request::{Exceeded, Extractor, Field, FieldSink};
+use bartizan_detect::{Detector, Reader};
+use bartizan_request::{Exceeded, Field, FieldSink};
 
-use crate::{Finding, Policy, Verdict};
+use crate::{Exclusion, Finding, Route, Verdict, redact};
 
 /// One request on its way to a verdict.
 pub struct Inspection {
-    extractor: Extractor,
+    reader: Reader,
     worst: WorstSpan,
     exceeded: Option<Exceeded>,
 }
 
 impl Inspection {
-    pub fn begin<'h>(
-        policy: &Policy,
-        _method: &str,
-        target: &[u8],
-        headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
-    ) -> Self {
-        let mut this = Self::new(policy);
-        this.exceeded = this.extractor.head(target, headers, &mut this.worst).err();
-        this
+    pub fn new(route: &Route<'_>) -> Self {
+        let (site, detector) = (route.site, &route.policy.detector);
+        let applies = |rule: &&Arc<Exclusion>| !route.is_ambiguous() && rule.applies_to(route);
+        let worst = WorstSpan {
+            detector: Arc::clone(detector),
+            floor: site.floor,
+            exclusions: site.exclusions.iter().filter(applies).cloned().collect(),
+            finding: None,
+        };
+        Self { reader: detector.reader(site.limits.extraction), worst, exceeded: None }
     }
 
-    pub(crate) fn of_value(policy: &Policy, value: &[u8]) -> Self {
-        let mut this = Self::new(policy);
-        this.exceeded = this.extractor.value(value, &mut this.worst).err();
-        this
+    /// Call it once, before any of the body.
+    pub fn head<'h>(
+        &mut self,
+        target: &[u8],
+        headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
+    ) {
+        self.exceeded = self.reader.head(target, headers, &mut self.worst).err();
+    }
+
+    pub fn body(&mut self, piece: &[u8]) {
+        if !self.is_decided() {
+            self.exceeded = self.reader.body(piece, &mut self.worst).err();
+        }
     }
 
     /// Whether more of the body could no longer make the request pass.
@@ -35,15 +45,9 @@ impl Inspection {
         self.worst.finding.is_some() || self.exceeded.is_some()
     }
 
-    pub fn body(&mut self, piece: &[u8]) {
-        if !self.is_decided() {
-            self.exceeded = self.extractor.body(piece, &mut self.worst).err();
-        }
-    }
-
     pub fn finish(mut self) -> Verdict {
         if !self.is_decided() {
-            self.exceeded = self.extractor.finish(&mut self.worst).err();
+            self.exceeded = self.reader.finish(&mut self.worst).err();
         }
         match (self.worst.finding, self.exceeded) {
             (Some(finding), _) => Verdict::Attack(finding),
@@ -52,28 +56,30 @@ impl Inspection {
         }
     }
 
-    fn new(policy: &Policy) -> Self {
-        let worst = WorstSpan { detector: Arc::clone(&policy.detector), finding: None };
-        Self { extractor: Extractor::new(policy.limits), worst, exceeded: None }
+    pub(crate) fn value(&mut self, value: &[u8]) {
+        self.exceeded = self.reader.value(value, &mut self.worst).err();
     }
 }
 
 /// Keeps the highest span, so that text far from an attack can never lower its score.
 struct WorstSpan {
     detector: Arc<Detector>,
+    floor: f32,
+    exclusions: Vec<Arc<Exclusion>>,
     finding: Option<Finding>,
 }
 
 impl FieldSink for WorstSpan {
     fn field(&mut self, field: &Field<'_>) {
-        self.detector.examine(field, Detector::THRESHOLD, &mut |hit| {
-            if self.finding.as_ref().is_none_or(|worst| hit.score > worst.score) {
-                let evidence = String::from_utf8_lossy(&field.text[hit.span]).into_owned();
+        self.detector.examine(field, self.floor, &mut |hit| {
+            if self.finding.as_ref().is_none_or(|worst| hit.score > worst.score)
+                && !self.exclusions.iter().any(|rule| rule.covers(field, hit.class))
+            {
                 self.finding = Some(Finding {
                     class: hit.class,
                     score: hit.score,
-                    field: field.label(),
-                    evidence,
+                    field: redact::label(field),
+                    evidence: redact::evidence(field, hit.span),
                 });
             }
         });

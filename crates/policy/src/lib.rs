@@ -1,9 +1,22 @@
 //! Configuration, and the one verdict on a request.
 
+#![forbid(unsafe_code)]
+
+pub mod config;
 mod inspection;
+mod path;
+mod pattern;
 mod policy;
+mod redact;
+mod rules;
+mod site;
 mod verdict;
 
+pub use config::{Config, ConfigError};
 pub use inspection::Inspection;
-pub use policy::Policy;
+pub use path::split_absolute;
+pub use policy::{Client, Policy, Route};
+pub use redact::loggable_path;
+pub use rules::{Denial, Exclusion, RateLimit};
+pub use site::Site;
 pub use verdict::{Finding, Verdict};

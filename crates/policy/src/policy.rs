@@ -1,31 +1,192 @@
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
-use bartizan_request::{Limits, Request};
+use bartizan_request::Request;
 
-use crate::{Inspection, Verdict};
+use crate::config::{List, Network, SiteSection};
+use crate::path::{Readings, split_absolute, split_query};
+use crate::{Config, Inspection, RateLimit, Site, Verdict};
 
 /// A detector and the settings under which it judges.
 pub struct Policy {
     pub(crate) detector: Arc<Detector>,
-    pub(crate) limits: Limits,
+    /// The first takes the requests that no other does.
+    sites: Vec<Site>,
+    /// Sites by host, the longest path first. `*.example.com` is filed under `.example.com`, and a
+    /// site for any host under the empty name.
+    by_host: HashMap<Vec<u8>, Vec<usize>>,
+    allowed: List<Network>,
+}
+
+/// Who sent a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
+    At(IpAddr),
+    /// A proxy at this address, on behalf of someone that we cannot name.
+    Behind(IpAddr),
+    Unknown,
+}
+
+/// Where a request is going, and so which settings and rules it meets.
+pub struct Route<'a> {
+    pub site: &'a Site,
+    pub client: Client,
+    pub(crate) policy: &'a Policy,
+    pub(crate) method: &'a str,
+    pub(crate) target: &'a [u8],
+    /// Other sites that an ambiguous path could mean.
+    rivals: Vec<&'a Site>,
+    readings: OnceCell<Readings<'a>>,
 }
 
 impl Policy {
     pub fn new(detector: Arc<Detector>) -> Self {
-        Self { detector, limits: Limits::default() }
+        Self::configured(detector, &Config::default())
+    }
+
+    pub fn configured(detector: Arc<Detector>, config: &Config) -> Self {
+        let mut sites = vec![Site::new(0, &SiteSection::default(), config)];
+        let mut by_host = HashMap::<_, Vec<_>>::new();
+        for section in config.site.iter().map(|section| section.get_ref()) {
+            for host in section.host_names() {
+                by_host.entry(host.trim_start_matches('*').into()).or_default().push(sites.len());
+            }
+            sites.push(Site::new(sites.len(), section, config));
+        }
+        for indexes in by_host.values_mut() {
+            indexes.sort_by_key(|&index| Reverse(sites[index].path.depth()));
+        }
+        Self { detector, sites, by_host, allowed: config.allow.clone() }
+    }
+
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
     }
 
     /// The verdict on a request that is already in memory.
     pub fn judge(&self, request: &Request) -> Verdict {
-        let mut inspection =
-            Inspection::begin(self, &request.method, &request.target, request.header_pairs());
+        self.judge_from(request, None)
+    }
+
+    /// As [`judge`](Self::judge), with the exclusions that name the client's network.
+    pub fn judge_from(&self, request: &Request, client: Option<IpAddr>) -> Verdict {
+        let header = request.header_pairs().find(|(name, _)| name.eq_ignore_ascii_case("host"));
+        let (host, target) = split_absolute(&request.target)
+            .unwrap_or((header.unwrap_or_default().1, &request.target));
+        let client = client.map_or(Client::Unknown, Client::At);
+        let mut inspection = Inspection::new(&self.route(&request.method, host, target, client));
+        inspection.head(&request.target, request.header_pairs());
         inspection.body(&request.body);
         inspection.finish()
     }
 
     /// The verdict on a request whose one parameter is `value`.
     pub fn judge_value(&self, value: &[u8]) -> Verdict {
-        Inspection::of_value(self, value).finish()
+        let mut inspection = Inspection::new(&self.route("GET", b"", b"/", Client::Unknown));
+        inspection.value(value);
+        inspection.finish()
+    }
+
+    pub fn route<'a>(
+        &'a self,
+        method: &'a str,
+        host: &[u8],
+        target: &'a [u8],
+        client: Client,
+    ) -> Route<'a> {
+        let (mut site, mut rivals, readings) = (&self.sites[0], Vec::new(), OnceCell::new());
+        if !self.by_host.is_empty() {
+            let host = host_name(host);
+            match self.candidates(&host).next() {
+                None => {}
+                Some(whole_host) if whole_host.path.depth() == 0 => site = whole_host,
+                Some(_) => {
+                    let paths = readings.get_or_init(|| Readings::of(target)).iter();
+                    rivals.extend(paths.map(|path| {
+                        let mut candidates = self.candidates(&host);
+                        candidates.find(|site| site.path.is_prefix_of(path)).unwrap_or(site)
+                    }));
+                    let stricter =
+                        |a: &'a Site, b: &'a Site| if b.is_stricter_than(a) { b } else { a };
+                    site = rivals.iter().copied().reduce(stricter).unwrap_or(site);
+                    rivals.retain(|rival| rival.index != site.index);
+                    rivals.dedup_by_key(|rival| rival.index);
+                }
+            }
+        }
+        Route { site, client, policy: self, method, target, rivals, readings }
+    }
+
+    /// Sites for the exact host, then for each wildcard from the longest, then for any host.
+    fn candidates<'s>(&'s self, host: &[u8]) -> impl Iterator<Item = &'s Site> {
+        let wildcards = (1..host.len()).filter(|&at| host[at] == b'.');
+        let starts = [0].into_iter().chain(wildcards).chain([host.len()]);
+        starts.filter_map(|at| self.by_host.get(&host[at..])).flatten().map(|&at| &self.sites[at])
+    }
+}
+
+impl<'a> Route<'a> {
+    /// Whether the client is exempt from denials, rate limits and bans.
+    pub fn is_allowed(&self) -> bool {
+        self.policy.allowed.iter().any(|network| self.client.is_surely_in(network))
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.possible_sites().flat_map(|site| &site.denials).any(|denial| denial.applies_to(self))
+    }
+
+    pub fn rate_limits(&self) -> impl Iterator<Item = &'a RateLimit> {
+        let limits = self.possible_sites().flat_map(|site| &site.rate_limits);
+        limits.filter(|limit| limit.applies_to(self))
+    }
+
+    pub(crate) fn is_ambiguous(&self) -> bool {
+        !self.rivals.is_empty()
+    }
+
+    pub(crate) fn readings(&self) -> &Readings<'a> {
+        self.readings.get_or_init(|| Readings::of(self.target))
+    }
+
+    pub(crate) fn query(&self) -> &[u8] {
+        split_query(self.target).1
+    }
+
+    fn possible_sites(&self) -> impl Iterator<Item = &'a Site> {
+        [self.site].into_iter().chain(self.rivals.iter().copied())
+    }
+}
+
+impl Client {
+    pub fn address(self) -> Option<IpAddr> {
+        match self {
+            Self::At(address) | Self::Behind(address) => Some(address),
+            Self::Unknown => None,
+        }
+    }
+
+    /// A proxy's own address must not earn favours for everyone behind it.
+    pub(crate) fn is_surely_in(self, network: &Network) -> bool {
+        matches!(self, Self::At(address) if network.contains(address))
+    }
+
+    pub(crate) fn may_be_in(self, network: &Network) -> bool {
+        self.address().is_some_and(|address| network.contains(address))
+    }
+}
+
+/// A `Host` header in lower case, without its port or final dot. Empty if no DNS name is that long.
+fn host_name(header: &[u8]) -> Cow<'_, [u8]> {
+    let digits = header.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let name = header[..header.len() - digits].strip_suffix(b":").unwrap_or(header);
+    match name.strip_suffix(b".").unwrap_or(name) {
+        name if name.len() > 253 => Cow::Borrowed(b""),
+        name if name.iter().any(u8::is_ascii_uppercase) => Cow::Owned(name.to_ascii_lowercase()),
+        name => Cow::Borrowed(name),
     }
 }

@@ -17,6 +17,6 @@ pub struct Finding {
     pub score: f32,
     /// As [`Field::label`](bartizan_request::Field::label) writes it. The client chose this text.
     pub field: String,
-    /// The decoded span. The client chose this text.
+    /// The start of the decoded span, with secrets masked. The client chose this text.
     pub evidence: String,
 }

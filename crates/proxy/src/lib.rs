@@ -1,1 +1,32 @@
-//! The reverse proxy.
+//! The reverse proxy, and the forward-auth and mirror services that share its verdict.
+//!
+//! Each worker thread runs its own event loop and keeps its own connections to the application, so
+//! a request stays on one task and one core. `exchange` is the path that every request takes.
+
+#![forbid(unsafe_code)]
+
+mod admin;
+mod client;
+mod demo;
+mod error;
+mod event;
+mod exchange;
+mod forward_auth;
+mod gate;
+mod http;
+mod intake;
+mod journal;
+mod listeners;
+mod metrics;
+mod objection;
+mod page;
+mod server;
+mod settings;
+mod spool;
+mod tls;
+mod upstream;
+mod worker;
+
+pub use error::SetupError;
+pub use server::Server;
+pub use settings::Setup;

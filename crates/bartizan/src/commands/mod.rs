@@ -1,8 +1,10 @@
 //! One module for each command, and the flags that they share.
 
+pub mod check;
 mod data;
 pub mod demo;
 pub mod eval;
+pub mod manual;
 mod model;
 pub mod scan;
 pub mod serve;

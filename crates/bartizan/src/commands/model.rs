@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
+use bartizan_policy::{Config, Policy};
 
 /// The flag that picks a model.
 #[derive(clap::Args)]
@@ -17,5 +18,30 @@ impl ModelArg {
             Some(path) => Detector::load(path)?,
             None => Detector::embedded(),
         }))
+    }
+}
+
+/// The flags that say how requests are judged.
+#[derive(clap::Args)]
+pub struct PolicyArgs {
+    /// A TOML file of sites, exclusions and other settings; flags win over it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelArg,
+}
+
+impl PolicyArgs {
+    pub fn load(&self) -> anyhow::Result<Policy> {
+        let config = self.config()?;
+        Ok(Policy::configured(self.detector(&config)?, &config))
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        Ok(self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default())
+    }
+
+    pub fn detector(&self, config: &Config) -> anyhow::Result<Arc<Detector>> {
+        ModelArg { model: self.model.model.clone().or_else(|| config.model.clone()) }.load()
     }
 }

@@ -11,11 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bartizan_corpus::{Error, Skipped, files_under};
-use bartizan_policy::Policy;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Outcome;
-use super::model::ModelArg;
+use super::model::PolicyArgs;
 pub(super) use flagged::Flag;
 use flagged::Flagged;
 use pipeline::Step;
@@ -29,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    model: ModelArg,
+    policy: PolicyArgs,
     /// Write each flagged request as a line of JSON, and the summary to standard error
     #[arg(long)]
     json: bool,
@@ -39,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let policy = Arc::new(Policy::new(args.model.load()?));
+    let policy = Arc::new(args.policy.load()?);
     let files = files_under(&args.files)?;
     anyhow::ensure!(!files.is_empty(), "there are no files to scan");
     let progress = progress_bar(&files)?;

@@ -1,8 +1,103 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bartizan_policy::config::{Address, Dialect, LogFormat, Mode, Network, Upstream};
+use bartizan_proxy::{Server, Setup};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::Outcome;
+use super::model::PolicyArgs;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The application to protect, such as http://127.0.0.1:3000
+    #[arg(long, value_name = "URL", group = "role")]
+    upstream: Option<Upstream>,
+    /// Answer 200 or 403 to this proxy's questions, in place of forwarding requests
+    #[arg(long, value_name = "PROXY", group = "role")]
+    #[arg(value_parser = one_of::<Dialect>(&["nginx", "traefik", "caddy", "envoy"]))]
+    forward_auth: Option<Dialect>,
+    /// Record the attacks in copies of requests, as nginx's `mirror` sends them
+    #[arg(long, group = "role")]
+    mirror: bool,
+    #[command(flatten)]
+    common: CommonArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Outcome> {
-    anyhow::bail!("not built yet")
+/// The flags that the demo has too.
+#[derive(clap::Args)]
+pub struct CommonArgs {
+    /// Where clients connect; repeat it for several [default: 127.0.0.1:8480]
+    #[arg(long, value_name = "ADDR")]
+    listen: Vec<Address>,
+    /// Where metrics and health checks are served [default: 127.0.0.1:8481, or a free port]
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<Address>,
+    /// Block attacks on every site, or only record them [default: block]
+    #[arg(long, value_parser = one_of::<Mode>(&["block", "monitor"]))]
+    mode: Option<Mode>,
+    /// Worker threads [default: one for each core, up to 8]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// An address or network whose X-Forwarded-For is believed; repeat it for several
+    #[arg(long, value_name = "NETWORK", value_delimiter = ',')]
+    trusted_proxy: Vec<Network>,
+    /// The form of the log on standard error [default: text]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of::<LogFormat>(&["text", "json"]))]
+    log_format: Option<LogFormat>,
+    /// Where large uploads and certificates are kept [default: the user's data directory]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    let server = Server::start(&args.setup()?)?;
+    server.run(|| args.setup().map_err(|error| format!("{error:#}")));
+    Ok(Outcome::NothingFound)
+}
+
+impl Args {
+    /// Reads the configuration and the model afresh, and lays the flags over them.
+    pub fn setup(&self) -> anyhow::Result<Setup> {
+        let mut setup = self.common.setup()?;
+        let config = &mut setup.config;
+        if self.upstream.is_some() || self.forward_auth.is_some() || self.mirror {
+            (config.forward_auth, config.mirror) = (self.forward_auth, self.mirror);
+            config.upstream.clone_from(&self.upstream);
+        }
+        if config.mirror {
+            config.force_mode(Mode::Monitor);
+        }
+        Ok(setup)
+    }
+}
+
+impl CommonArgs {
+    pub fn setup(&self) -> anyhow::Result<Setup> {
+        let mut config = self.policy.config()?;
+        if !self.listen.is_empty() {
+            config.listen = self.listen.iter().copied().collect();
+        }
+        if !self.trusted_proxy.is_empty() {
+            config.trusted_proxies = self.trusted_proxy.iter().copied().collect();
+        }
+        if let Some(mode) = self.mode {
+            config.force_mode(mode);
+        }
+        config.admin = self.admin.or(config.admin);
+        config.threads = self.threads.or(config.threads);
+        config.log_format = self.log_format.unwrap_or(config.log_format);
+        config.data_dir = self.data_dir.clone().or(config.data_dir.take());
+        Ok(Setup { detector: self.policy.detector(&config)?, config })
+    }
+}
+
+/// Lists a setting's words in the help and the completions.
+fn one_of<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
 }

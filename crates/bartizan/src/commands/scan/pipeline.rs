@@ -73,7 +73,10 @@ fn judge_batch(batch: &Batch, policy: &Policy) -> Judged {
         Ok(entry) => {
             let verdict = match entry.value() {
                 Some(value) => policy.judge_value(value),
-                None => policy.judge(&entry.request),
+                None => {
+                    let client = entry.client().and_then(|address| address.parse().ok());
+                    policy.judge_from(&entry.request, client)
+                }
             };
             judged.requests += 1;
             judged.flagged.extend(Flagged::of(entry, verdict));

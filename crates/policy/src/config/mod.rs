@@ -1,0 +1,131 @@
+//! The configuration file, parsed into types that are then trusted.
+
+mod check;
+mod preset;
+mod sections;
+mod upstream;
+mod values;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub(crate) use preset::Preset;
+pub use sections::{Acme, Ban, Certificate, Limits, ServerLimits, Timeouts};
+pub(crate) use sections::{SiteLimits, SiteSection};
+pub use upstream::Upstream;
+pub use values::{Address, Bytes, Dialect, List, LogFormat, Mode, Network, Period};
+pub(crate) use values::{Method, Parsed, Sensitivity};
+
+use crate::{Denial, Exclusion, RateLimit};
+
+/// The whole file. Every key is optional.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: List<Address>,
+    pub listen_tls: List<Address>,
+    pub admin: Option<Address>,
+    pub forward_auth: Option<Dialect>,
+    pub mirror: bool,
+    pub threads: Option<NonZeroUsize>,
+    pub model: Option<PathBuf>,
+    pub data_dir: Option<PathBuf>,
+    pub log_format: LogFormat,
+    pub trusted_proxies: List<Network>,
+    pub client_header: Option<String>,
+    pub certificate: Vec<Certificate>,
+    pub acme: Option<Acme>,
+    pub server_limits: ServerLimits,
+    pub timeouts: Timeouts,
+    pub ban: Option<Ban>,
+    pub(crate) allow: List<Network>,
+
+    pub upstream: Option<Upstream>,
+    pub(crate) mode: Mode,
+    pub(crate) sensitivity: Sensitivity,
+    pub(crate) https_only: bool,
+    pub(crate) limits: SiteLimits,
+    #[serde(alias = "preset")]
+    pub(crate) presets: List<Preset>,
+    pub(crate) exclude: Vec<Spanned<Exclusion>>,
+    pub(crate) deny: Vec<Spanned<Denial>>,
+    pub(crate) rate_limit: Vec<RateLimit>,
+    pub(crate) site: Vec<Spanned<SiteSection>>,
+
+    #[serde(skip)]
+    source: Source,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{}, line {line}: {problem}\n    {line} | {text}", path.display())]
+    Invalid { path: PathBuf, line: usize, text: String, problem: String },
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let text = fs::read_to_string(path)
+            .map_err(|cause| ConfigError::Unreadable { path: path.to_owned(), cause })?;
+        Self::parse(&text, path)
+    }
+
+    /// `path` names the file in errors, and relative paths start from its folder.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        let source = Source { path: path.to_owned(), text: text.to_owned() };
+        let mut config: Self = toml::from_str(text).map_err(|error| {
+            source.error_at(error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        config.source = source;
+        config.check()?;
+        config.anchor_paths(path.parent().unwrap_or(Path::new("")));
+        Ok(config)
+    }
+
+    /// Puts every site in one mode, as `--mode` does.
+    pub fn force_mode(&mut self, mode: Mode) {
+        self.mode = mode;
+        self.site.iter_mut().for_each(|site| site.get_mut().mode = None);
+    }
+
+    fn anchor_paths(&mut self, folder: &Path) {
+        let of_sites = self.site.iter_mut().filter_map(|site| site.get_mut().upstream.as_mut());
+        let upstreams = of_sites.chain(&mut self.upstream).filter_map(|to| to.ca.as_mut());
+        let certificates = self.certificate.iter_mut().flat_map(|c| [&mut c.cert, &mut c.key]);
+        let acme = self.acme.iter_mut().filter_map(|acme| acme.ca.as_mut());
+        let paths = upstreams.chain(certificates).chain(acme);
+        for path in paths.chain(&mut self.model).chain(&mut self.data_dir) {
+            *path = folder.join(&path);
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    fn error_at(&self, offset: usize, problem: &str) -> ConfigError {
+        let before = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        ConfigError::Invalid {
+            path: self.path.clone(),
+            line: before + 1,
+            text: self.text.lines().nth(before).unwrap_or_default().trim().to_owned(),
+            problem: problem.replace("unknown field", "unknown key").replace("variant", "value"),
+        }
+    }
+
+    /// An error on the line that sets a top-level key.
+    fn error_on(&self, key: &str, problem: &str) -> ConfigError {
+        let table = toml::de::DeTable::parse(&self.text).ok();
+        let value = table.as_ref().and_then(|table| table.get_ref().get(key));
+        self.error_at(value.map_or(0, |value| value.span().start), problem)
+    }
+}

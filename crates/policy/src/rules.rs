@@ -1,0 +1,155 @@
+//! What the operator says about particular routes and clients.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroU32;
+
+use bartizan_detect::Class;
+use bartizan_request::Field;
+use serde::Deserialize;
+
+use crate::Route;
+use crate::config::{List, Method, Network, Parsed, Period};
+use crate::path::Readings;
+use crate::pattern::{FieldPattern, RoutePattern};
+
+/// Findings that are no attack on this site. A key left out does not narrow it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exclusion {
+    #[serde(alias = "method")]
+    methods: Option<List<Method>>,
+    #[serde(alias = "route")]
+    routes: Option<List<RoutePattern>>,
+    /// Parameters by which the application routes, such as WordPress's `rest_route`.
+    #[serde(default)]
+    query: BTreeMap<String, String>,
+    #[serde(alias = "field")]
+    fields: Option<List<FieldPattern>>,
+    #[serde(alias = "class")]
+    classes: Option<List<Parsed<Class>>>,
+    #[serde(alias = "client")]
+    clients: Option<List<Network>>,
+}
+
+impl Exclusion {
+    pub(crate) fn applies_to(&self, route: &Route<'_>) -> bool {
+        let is_everywhere = |pattern: &RoutePattern| {
+            let readings = route.readings();
+            !readings.climbs && readings.iter().all(|path| pattern.matches(path))
+        };
+        any(&self.methods, |method| method.0 == route.method)
+            && any(&self.clients, |network| route.client.is_surely_in(network))
+            && any(&self.routes, is_everywhere)
+            && self.query.iter().all(|(name, wanted)| has_only(route.query(), name, wanted))
+    }
+
+    pub(crate) fn covers(&self, field: &Field<'_>, class: Class) -> bool {
+        any(&self.classes, |excluded| excluded.0 == class)
+            && any(&self.fields, |pattern| pattern.covers(field))
+    }
+
+    pub(crate) fn under(&self, prefix: &RoutePattern) -> Self {
+        let moved = |routes: &List<RoutePattern>| routes.iter().map(|r| r.under(prefix)).collect();
+        Self { routes: self.routes.as_ref().map(moved), ..self.clone() }
+    }
+
+    pub(crate) fn problem(&self) -> Option<String> {
+        let is_total = self.routes.is_none()
+            && self.fields.is_none()
+            && self.classes.is_none()
+            && self.clients.is_none();
+        if is_total {
+            return Some(
+                "this exclusion would hide every attack: give it a `route`, `field`, \
+                         `class` or `clients`, or set `mode = \"monitor\"`"
+                    .into(),
+            );
+        }
+        let mut routes = self.query.values().filter(|wanted| wanted.starts_with('/'));
+        routes.find_map(|wanted| RoutePattern::try_from(wanted.clone()).err())
+    }
+}
+
+/// Requests that are refused whatever they hold.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Denial {
+    #[serde(alias = "method")]
+    methods: Option<List<Method>>,
+    #[serde(alias = "route")]
+    routes: Option<List<RoutePattern>>,
+    #[serde(alias = "client")]
+    clients: Option<List<Network>>,
+}
+
+impl Denial {
+    pub(crate) fn applies_to(&self, route: &Route<'_>) -> bool {
+        any(&self.clients, |network| route.client.may_be_in(network))
+            && may_reach(&self.methods, &self.routes, route)
+    }
+
+    pub(crate) fn problem(&self) -> Option<String> {
+        (self.methods.is_none() && self.routes.is_none() && self.clients.is_none()).then(|| {
+            "this would deny every request: give it `clients`, a `route` or a `method`".into()
+        })
+    }
+}
+
+/// How often each client may make some requests.
+#[derive(Clone, Debug, Hash, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RateLimit {
+    #[serde(alias = "method")]
+    methods: Option<List<Method>>,
+    #[serde(alias = "route")]
+    routes: Option<List<RoutePattern>>,
+    pub requests: NonZeroU32,
+    pub per: Period,
+    /// The same for as long as the rule is, so that a reload forgets no count.
+    #[serde(skip)]
+    pub key: u64,
+}
+
+impl RateLimit {
+    pub(crate) fn applies_to(&self, route: &Route<'_>) -> bool {
+        may_reach(&self.methods, &self.routes, route)
+    }
+
+    pub(crate) fn counted_for(&self, site: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (site, self).hash(&mut hasher);
+        Self { key: hasher.finish(), ..self.clone() }
+    }
+}
+
+fn may_reach(
+    methods: &Option<List<Method>>,
+    routes: &Option<List<RoutePattern>>,
+    route: &Route<'_>,
+) -> bool {
+    // Applications answer HEAD by running the page's GET handler.
+    let is_head = route.method.eq_ignore_ascii_case("HEAD");
+    any(methods, |method| {
+        method.0.eq_ignore_ascii_case(route.method) || (is_head && method.0 == "GET")
+    }) && any(routes, |pattern| route.readings().iter().any(|path| pattern.resembles(path)))
+}
+
+fn any<T>(list: &Option<List<T>>, test: impl FnMut(&T) -> bool) -> bool {
+    list.as_ref().is_none_or(|list| list.iter().any(test))
+}
+
+/// Whether the parameter is there, with no second value that the application might prefer.
+fn has_only(query: &[u8], name: &str, wanted: &str) -> bool {
+    let is_wanted = |value: &str| match RoutePattern::try_from(wanted.to_owned()) {
+        Ok(pattern) => {
+            let readings = Readings::of(value.as_bytes());
+            !readings.climbs && readings.iter().all(|path| pattern.matches(path))
+        }
+        Err(_) => value == wanted,
+    };
+    // PHP reads `rest.route` and `rest route` as `rest_route`.
+    let folded = |name: &str| name.trim_start().replace(['.', ' ', '['], "_");
+    let mut values = form_urlencoded::parse(query).filter(|(key, _)| folded(key) == folded(name));
+    values.next().is_some_and(|(_, value)| is_wanted(&value)) && values.next().is_none()
+}

@@ -1,0 +1,51 @@
+use std::sync::Arc;
+
+use crate::config::{Limits, Mode, SiteSection, Upstream};
+use crate::pattern::RoutePattern;
+use crate::{Config, Denial, Exclusion, RateLimit};
+
+/// One site's settings, with what it inherits from the top of the file.
+#[derive(Debug)]
+pub struct Site {
+    /// Its place in [`Policy::sites`](crate::Policy::sites).
+    pub index: usize,
+    pub name: Arc<str>,
+    pub upstream: Option<Upstream>,
+    pub mode: Mode,
+    pub https_only: bool,
+    pub limits: Limits,
+    pub(crate) floor: f32,
+    pub(crate) path: RoutePattern,
+    pub(crate) exclusions: Vec<Arc<Exclusion>>,
+    pub(crate) denials: Vec<Denial>,
+    pub(crate) rate_limits: Vec<RateLimit>,
+}
+
+impl Site {
+    pub(crate) fn new(index: usize, own: &SiteSection, top: &Config) -> Self {
+        let name = own.name();
+        let path = own.path.as_ref().map(|path| path.pattern.clone()).unwrap_or_default();
+        let presets = top.presets.iter().chain(own.presets.iter());
+        let preset = presets.flat_map(|preset| preset.exclusions()).map(|rule| rule.under(&path));
+        let written = top.exclude.iter().chain(&own.exclude).map(|rule| rule.get_ref().clone());
+        let shared_limits = top.rate_limit.iter().map(|limit| limit.counted_for(""));
+        let own_limits = own.rate_limit.iter().map(|limit| limit.counted_for(&name));
+        Self {
+            index,
+            upstream: own.upstream.clone().or_else(|| top.upstream.clone()),
+            mode: own.mode.unwrap_or(top.mode),
+            https_only: own.https_only.unwrap_or(top.https_only),
+            limits: own.limits.over(top.limits.over(Limits::default())),
+            floor: own.sensitivity.unwrap_or(top.sensitivity).floor(),
+            exclusions: written.chain(preset).map(Arc::new).collect(),
+            denials: top.deny.iter().chain(&own.deny).map(|rule| rule.get_ref().clone()).collect(),
+            rate_limits: shared_limits.chain(own_limits).collect(),
+            name: name.into(),
+            path,
+        }
+    }
+
+    pub(crate) fn is_stricter_than(&self, other: &Self) -> bool {
+        (self.mode == Mode::Block, -self.floor) > (other.mode == Mode::Block, -other.floor)
+    }
+}

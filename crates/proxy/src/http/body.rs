@@ -1,0 +1,135 @@
+//! Where an HTTP/1 body ends.
+
+use std::io::Write;
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use super::Malformed;
+
+const LONGEST_LINE: usize = 8 << 10;
+const MOST_TRAILERS: u8 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    Empty,
+    Length(u64),
+    /// Of a length that only its end reveals.
+    Chunked,
+    UntilClose,
+}
+
+/// Takes the framing off a body. Chunk extensions and trailers are read and dropped.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Decoder {
+    Length(u64),
+    UntilClose,
+    ChunkSize,
+    Chunk(u64),
+    Trailers(u8),
+}
+
+pub enum Step {
+    Piece(Bytes),
+    NeedsMore,
+    End,
+}
+
+impl Decoder {
+    pub fn new(framing: Framing) -> Self {
+        match framing {
+            Framing::Empty => Self::Length(0),
+            Framing::Length(length) => Self::Length(length),
+            Framing::Chunked => Self::ChunkSize,
+            Framing::UntilClose => Self::UntilClose,
+        }
+    }
+
+    pub fn next(&mut self, input: &mut BytesMut) -> Result<Step, Malformed> {
+        loop {
+            match self {
+                Self::Length(0) => return Ok(Step::End),
+                _ if input.is_empty() => return Ok(Step::NeedsMore),
+                Self::UntilClose => return Ok(Step::Piece(input.split().freeze())),
+                Self::Length(left) | Self::Chunk(left @ 1..) => {
+                    let count = (*left).min(input.len() as u64);
+                    *left -= count;
+                    return Ok(Step::Piece(input.split_to(count as usize).freeze()));
+                }
+                Self::ChunkSize | Self::Chunk(0) | Self::Trailers(_) => {
+                    let Some(line) = first_line(input)? else { return Ok(Step::NeedsMore) };
+                    let used = line.len() + 2;
+                    *self = self.after_line(line)?;
+                    input.advance(used);
+                }
+            }
+        }
+    }
+
+    fn after_line(&self, line: &[u8]) -> Result<Self, Malformed> {
+        match (self, line) {
+            (Self::Trailers(_), []) => Ok(Self::Length(0)),
+            (Self::Trailers(MOST_TRAILERS), _) => Err(Malformed("there are too many trailers")),
+            (Self::Trailers(count), _) if line.contains(&b':') => Ok(Self::Trailers(count + 1)),
+            (Self::Chunk(_), []) => Ok(Self::ChunkSize),
+            (Self::ChunkSize, _) => {
+                let digits =
+                    line.split(|&byte| byte == b';').next().unwrap_or(line).trim_ascii_end();
+                let digits = str::from_utf8(digits).ok().filter(|text| !text.starts_with('+'));
+                match digits.and_then(|text| u64::from_str_radix(text, 16).ok()) {
+                    None => Err(Malformed("a chunk's size is not a number")),
+                    Some(0) => Ok(Self::Trailers(0)),
+                    Some(size) => Ok(Self::Chunk(size)),
+                }
+            }
+            _ => Err(Malformed("a chunk does not end where its size says")),
+        }
+    }
+}
+
+/// Servers disagree on a lone CR or LF, which is how one request is hidden in another.
+fn first_line(input: &[u8]) -> Result<Option<&[u8]>, Malformed> {
+    let end = memchr::memchr2(b'\r', b'\n', input).unwrap_or(input.len());
+    match input[end..] {
+        _ if end > LONGEST_LINE => Err(Malformed("a chunk's header is too long")),
+        [] | [b'\r'] => Ok(None),
+        [b'\r', b'\n', ..] => Ok(Some(&input[..end])),
+        _ => Err(Malformed("a line of chunked framing does not end in CRLF")),
+    }
+}
+
+/// An empty piece is the last chunk.
+pub fn push_chunk(out: &mut Vec<u8>, piece: &[u8]) {
+    _ = write!(out, "{:x}\r\n", piece.len());
+    out.extend_from_slice(piece);
+    out.extend_from_slice(b"\r\n");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chunked_body_is_the_same_however_it_is_cut() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let body: Vec<u8> =
+                (0..rng.usize(..400)).map(|_| rng.choice(*b"\r\n0a;").unwrap()).collect();
+            let mut wire = Vec::new();
+            body.chunks(rng.usize(1..40)).for_each(|piece| push_chunk(&mut wire, piece));
+            wire.extend(b"0;last\r\nDigest: x\r\n\r\nnext");
+
+            let mut arrivals = wire.chunks(rng.usize(1..20));
+            let (mut decoder, mut input, mut read) =
+                (Decoder::ChunkSize, BytesMut::new(), Vec::new());
+            loop {
+                match decoder.next(&mut input).unwrap() {
+                    Step::Piece(piece) => read.extend(piece),
+                    Step::NeedsMore => input.extend(arrivals.next().unwrap()),
+                    Step::End => break,
+                }
+            }
+            input.extend(arrivals.flatten());
+            assert_eq!((read, &input[..]), (body, &b"next"[..]));
+        }
+    }
+}

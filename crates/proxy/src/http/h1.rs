@@ -1,0 +1,251 @@
+//! An HTTP/1 connection from a client.
+
+use std::future::pending;
+use std::io;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::{
+    Decoder, Downstream, Framing, Head, HeadScanner, Malformed, Reply, Step, Wire, h2, is_token,
+    push_chunk, push_header, write_all,
+};
+use crate::client::Peer;
+use crate::exchange;
+use crate::objection::Objection;
+use crate::worker::Worker;
+
+/// At shutdown, how long an idle connection waits for a request that may be on its way.
+const LAST_CALL: Duration = Duration::from_secs(1);
+/// After a refusal, how long to wait for more of a body that we will not use.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub async fn serve(worker: Rc<Worker>, peer: Peer, mut wire: Wire) {
+    let mut closing = pin!(async {
+        worker.draining.cancelled().await;
+        sleep(LAST_CALL).await;
+    });
+    let mut is_first = true;
+    loop {
+        let (timeouts, longest) = worker.shared.connection_limits();
+        let idle = if is_first { timeouts.client } else { timeouts.keep_alive };
+        if !request_begins(&mut wire, idle.0, closing.as_mut()).await {
+            return;
+        }
+        if std::mem::take(&mut is_first) && wire.input.starts_with(b"PRI * HTTP/2.0") {
+            return Box::pin(h2::serve(Rc::clone(&worker), peer, wire)).await;
+        }
+
+        let raw = read_head(&mut wire, timeouts.client.0, longest).await;
+        let mut client = Client::new(&worker, &mut wire, timeouts.client.0);
+        let objection = match raw {
+            Err(objection) => Some(objection),
+            Ok((raw, lines)) => match Head::parse(&raw, lines) {
+                Err(malformed) => Some(malformed.into()),
+                Ok(head) => {
+                    client.expect(&head);
+                    exchange::serve(&worker, &peer, &head, &mut client).await;
+                    None
+                }
+            },
+        };
+        if let Some(objection) = objection {
+            Box::pin(exchange::refuse_unread(&worker, &peer, objection, &mut client)).await;
+        }
+        match (client.has_ended, client.keep_alive) {
+            (true, true) => {}
+            (true, false) => {
+                let is_sending = client.body != Decoder::Length(0);
+                return close(wire, is_sending, timeouts.client.0).await;
+            }
+            (false, _) => return,
+        }
+    }
+}
+
+async fn request_begins(
+    wire: &mut Wire,
+    patience: Duration,
+    closing: Pin<&mut impl Future<Output = ()>>,
+) -> bool {
+    if !wire.input.is_empty() {
+        // A client that pipelines waits its turn.
+        tokio::task::yield_now().await;
+        return true;
+    }
+    wire.input = BytesMut::new();
+    tokio::select! {
+        biased;
+        read = timeout(patience, wire.fill()) => matches!(read, Ok(Ok(1..))),
+        () = closing => false,
+    }
+}
+
+async fn read_head(
+    wire: &mut Wire,
+    patience: Duration,
+    longest: usize,
+) -> Result<(BytesMut, usize), Objection> {
+    let (mut scanner, mut deadline) = (HeadScanner::default(), None);
+    loop {
+        if let Some(head) = scanner.take(&mut wire.input) {
+            return Ok(head);
+        }
+        if wire.input.first().is_some_and(|&first| !is_token(&[first])) {
+            return Err(Malformed("this port speaks plain HTTP").into());
+        }
+        if wire.input.len() > longest {
+            return Err(Objection::head_over(longest as u64));
+        }
+        more(wire, *deadline.get_or_insert_with(|| Instant::now() + patience)).await?;
+    }
+}
+
+async fn more(wire: &mut Wire, deadline: Instant) -> Result<(), Objection> {
+    match timeout_at(deadline, wire.fill()).await {
+        Ok(Ok(1..)) => Ok(()),
+        Ok(_) => Err(Objection::cut_short()),
+        Err(_) => Err(Objection::slow_client()),
+    }
+}
+
+/// Closing with bytes unread resets the connection, and the client may then lose our answer.
+async fn close(mut wire: Wire, is_sending: bool, patience: Duration) {
+    let closed = async {
+        _ = wire.io.shutdown().await;
+        while is_sending && matches!(timeout(LINGER, wire.fill()).await, Ok(Ok(1..))) {
+            wire.input.clear();
+        }
+    };
+    _ = timeout(patience, closed).await;
+}
+
+struct Client<'a> {
+    worker: &'a Worker,
+    wire: &'a mut Wire,
+    patience: Duration,
+    body: Decoder,
+    owes_continue: bool,
+    is_http_10: bool,
+    keep_alive: bool,
+    output: Vec<u8>,
+    is_chunking: bool,
+    has_ended: bool,
+}
+
+impl<'a> Client<'a> {
+    fn new(worker: &'a Worker, wire: &'a mut Wire, patience: Duration) -> Self {
+        Self {
+            worker,
+            wire,
+            patience,
+            body: Decoder::UntilClose,
+            owes_continue: false,
+            is_http_10: false,
+            keep_alive: false,
+            output: Vec::new(),
+            is_chunking: false,
+            has_ended: false,
+        }
+    }
+
+    fn expect(&mut self, head: &Head<'_>) {
+        self.body = Decoder::new(head.framing);
+        self.owes_continue = head.expects_continue;
+        self.is_http_10 = head.is_http_10;
+        self.keep_alive = head.keep_alive;
+    }
+
+    /// Whether the next request's start is known, once what has arrived of this one is dropped.
+    fn skip_body(&mut self) -> bool {
+        loop {
+            match self.body.next(&mut self.wire.input) {
+                Ok(Step::Piece(_)) => {}
+                other => return matches!(other, Ok(Step::End)),
+            }
+        }
+    }
+}
+
+impl Downstream for Client<'_> {
+    async fn read(&mut self, deadline: Instant) -> Result<Option<Bytes>, Objection> {
+        loop {
+            match self.body.next(&mut self.wire.input)? {
+                Step::Piece(piece) => return Ok(Some(piece)),
+                Step::End => return Ok(None),
+                Step::NeedsMore if std::mem::take(&mut self.owes_continue) => {
+                    self.output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
+                    self.flush().await.map_err(|_| Objection::cut_short())?;
+                }
+                Step::NeedsMore => more(self.wire, deadline).await?,
+            }
+        }
+    }
+
+    fn begin(&mut self, reply: &Reply<'_>) -> io::Result<()> {
+        let is_unsized = matches!(reply.framing, Framing::Chunked | Framing::UntilClose);
+        self.is_chunking = is_unsized && !self.is_http_10;
+        self.keep_alive &= self.skip_body()
+            && is_unsized == self.is_chunking
+            && reply.status != 101
+            && !self.worker.shared.is_draining();
+
+        let (out, mut status) = (&mut self.output, itoa::Buffer::new());
+        out.reserve(1024);
+        for part in ["HTTP/1.1 ", status.format(reply.status), " ", reply.reason, "\r\n"] {
+            out.extend_from_slice(part.as_bytes());
+        }
+        reply.end_to_end_headers().for_each(|header| push_header(out, header.name, header.value));
+        if self.is_chunking {
+            push_header(out, "Transfer-Encoding", b"chunked");
+        }
+        if reply.status == 101 {
+            push_header(out, "Upgrade", b"websocket");
+            push_header(out, "Connection", b"Upgrade");
+        } else if !self.keep_alive {
+            push_header(out, "Connection", b"close");
+        } else if self.is_http_10 {
+            push_header(out, "Connection", b"keep-alive");
+        }
+        out.extend_from_slice(b"\r\n");
+        Ok(())
+    }
+
+    async fn write(&mut self, piece: Bytes) -> io::Result<()> {
+        if self.is_chunking {
+            push_chunk(&mut self.output, &piece);
+        } else if self.output.is_empty() {
+            write_all(&mut self.wire.io, &piece, self.patience).await?;
+        } else {
+            self.output.extend_from_slice(&piece);
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        write_all(&mut self.wire.io, &std::mem::take(&mut self.output), self.patience).await
+    }
+
+    async fn end(&mut self) -> io::Result<()> {
+        if self.is_chunking {
+            push_chunk(&mut self.output, b"");
+        }
+        self.flush().await?;
+        self.has_ended = true;
+        Ok(())
+    }
+
+    async fn gone(&mut self) {
+        if !self.wire.input.is_empty() || matches!(self.wire.fill().await, Ok(1..)) {
+            pending().await
+        }
+    }
+
+    fn wire(&mut self) -> Option<&mut Wire> {
+        Some(self.wire)
+    }
+}

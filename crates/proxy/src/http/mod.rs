@@ -1,0 +1,51 @@
+//! HTTP on the wire: `httparse` reads HTTP/1 headers and `h2` speaks HTTP/2.
+//!
+//! A request is borrowed from the bytes that carried it. General HTTP libraries rebuild it instead,
+//! which refuses targets such as `/?q=<b>`, regroups repeated headers, and costs more than judging it.
+
+mod body;
+pub mod h1;
+pub mod h2;
+mod header;
+mod reply;
+mod request;
+mod wire;
+
+use std::io;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+pub use body::{Decoder, Framing, Step, push_chunk};
+pub use header::{Header, Kind, is_token, push_header};
+pub use reply::Reply;
+pub use request::Head;
+pub use wire::{HeadScanner, Stream, Wire, fill, write_all};
+
+use crate::objection::Objection;
+
+/// The client's side of one request, in either version of HTTP.
+pub trait Downstream {
+    /// The next piece of the request's body, or `None` at its end.
+    async fn read(&mut self, deadline: Instant) -> Result<Option<Bytes>, Objection>;
+
+    fn begin(&mut self, reply: &Reply<'_>) -> io::Result<()>;
+
+    /// The piece may wait for [`flush`](Self::flush) or [`end`](Self::end).
+    async fn write(&mut self, piece: Bytes) -> io::Result<()>;
+
+    async fn flush(&mut self) -> io::Result<()>;
+
+    /// Without this call, the client sees that the answer was cut short.
+    async fn end(&mut self) -> io::Result<()>;
+
+    /// Returns once the client has hung up.
+    async fn gone(&mut self);
+
+    /// The connection itself, where it can become a WebSocket.
+    fn wire(&mut self) -> Option<&mut Wire>;
+}
+
+/// What is wrong with a message that cannot be read in exactly one way.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Malformed(pub &'static str);

@@ -1,0 +1,92 @@
+//! Bytes in and out of a connection.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsStream;
+use tokio_util::either::Either;
+
+pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+/// A connection, and what has been read from it but not yet used.
+pub struct Wire {
+    pub io: Stream,
+    pub input: BytesMut,
+}
+
+impl Wire {
+    pub fn new(io: Stream) -> Self {
+        Self { io, input: BytesMut::new() }
+    }
+
+    pub async fn fill(&mut self) -> io::Result<usize> {
+        fill(&mut self.io, &mut self.input).await
+    }
+}
+
+/// Appends what has arrived and returns its length, which is 0 at the end.
+///
+/// It reads into one buffer for the whole thread, so a waiting connection holds no memory and a
+/// large request still takes one system call.
+pub async fn fill(io: &mut (impl AsyncRead + Unpin), input: &mut BytesMut) -> io::Result<usize> {
+    thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]));
+    poll_fn(|context| {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut read = ReadBuf::new(scratch);
+            match ready!(Pin::new(&mut *io).poll_read(context, &mut read)) {
+                // Many peers close TLS without saying so. HTTP's own framing shows a cut.
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => Poll::Ready(Err(error)),
+                _ => {
+                    input.extend_from_slice(read.filled());
+                    Poll::Ready(Ok(read.filled().len()))
+                }
+            }
+        })
+    })
+    .await
+}
+
+/// Gives up once the peer has taken nothing for `patience`.
+pub async fn write_all(
+    io: &mut (impl AsyncWrite + Unpin),
+    mut bytes: &[u8],
+    patience: Duration,
+) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match timeout(patience, io.write(bytes)).await?? {
+            0 => return Err(ErrorKind::WriteZero.into()),
+            written => bytes = &bytes[written..],
+        }
+    }
+    timeout(patience, io.flush()).await?
+}
+
+/// Finds the empty line that ends a head, looking at each byte once however slowly they come.
+#[derive(Default)]
+pub struct HeadScanner {
+    scanned: usize,
+    lines: usize,
+}
+
+impl HeadScanner {
+    /// Takes a whole head off the input, with the number of its lines.
+    pub fn take(&mut self, input: &mut BytesMut) -> Option<(BytesMut, usize)> {
+        if self.scanned == 0 {
+            input.advance(input.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+        }
+        let from = std::mem::replace(&mut self.scanned, input.len());
+        let end = memchr::memchr_iter(b'\n', &input[from..]).map(|at| from + at).find(|&at| {
+            self.lines += 1;
+            matches!(input[..at], [.., b'\n'] | [.., b'\n', b'\r'])
+        })?;
+        Some((input.split_to(end + 1), std::mem::take(self).lines))
+    }
+}

@@ -1,0 +1,159 @@
+//! Reads a request to its verdict without holding up the connections that share its thread.
+
+use std::time::Duration;
+
+use bartizan_policy::{Inspection, Route};
+use bytes::Bytes;
+use tokio::task::spawn_blocking;
+use tokio::time::Instant;
+
+use crate::http::{Downstream, Framing, Head};
+use crate::objection::Objection;
+use crate::spool::{BATCH, Quota, Spool};
+
+/// Text up to this size is inspected on the event loop. A helper thread costs about as much as
+/// inspecting this much ordinary text, and the worst text of this size takes a few milliseconds.
+const INLINE: usize = 8 << 10;
+/// The least rate in bytes a second that a body must keep up on average.
+const SLOWEST: f64 = 256.0;
+
+/// A request as far as it had to be read.
+pub struct Received {
+    pub objection: Option<Objection>,
+    pub body: Spool,
+    /// False if the client has more of the body to send.
+    pub is_whole: bool,
+}
+
+/// `quota` is `None` where the body will not be passed on. An error is the end of the request in
+/// any mode.
+pub async fn receive(
+    head: &Head<'_>,
+    route: &Route<'_>,
+    quota: Option<&Quota>,
+    patience: Duration,
+    client: &mut impl Downstream,
+) -> Result<Received, Objection> {
+    let limits = route.site.limits;
+    let mut inspection = Inspection::new(route);
+    if head.size <= INLINE {
+        inspection
+            .head(&head.target, head.headers.iter().map(|header| (header.name, header.value)));
+    } else {
+        inspection = inspect_head_aside(inspection, head).await?;
+    }
+
+    let most = quota.map_or(limits.body, |quota| limits.body.min(quota.limit.max(BATCH as u64)));
+    let objection = match head.framing {
+        _ if inspection.is_decided() => Objection::of_verdict(inspection.finish()),
+        _ if head.size as u64 > limits.head => Some(Objection::head_over(limits.head)),
+        Framing::Length(length) if length > most => Some(Objection::body_over(most)),
+        Framing::Empty | Framing::Length(0) => Objection::of_verdict(inspection.finish()),
+        _ => {
+            let body = Body { inspection, spool: Spool::default() };
+            return Box::pin(body.receive(head, most, quota, Pace::new(patience), client)).await;
+        }
+    };
+    Ok(Received { objection, body: Spool::default(), is_whole: !head.has_body() })
+}
+
+/// Ends a body that stalls or only drips.
+pub struct Pace {
+    patience: Duration,
+    credit: Duration,
+}
+
+impl Pace {
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, credit: patience }
+    }
+
+    pub async fn read(&mut self, client: &mut impl Downstream) -> Result<Option<Bytes>, Objection> {
+        let start = Instant::now();
+        let piece = client.read(start + self.credit).await?;
+        let earned = Duration::from_secs_f64(piece.as_ref().map_or(0, Bytes::len) as f64 / SLOWEST);
+        self.credit = (self.credit.saturating_sub(start.elapsed()) + earned).min(self.patience);
+        Ok(piece)
+    }
+}
+
+struct Body {
+    inspection: Inspection,
+    spool: Spool,
+}
+
+impl Body {
+    async fn receive(
+        mut self,
+        head: &Head<'_>,
+        most: u64,
+        quota: Option<&Quota>,
+        mut pace: Pace,
+        client: &mut impl Downstream,
+    ) -> Result<Received, Objection> {
+        let mut total = 0;
+        while let Some(piece) = pace.read(client).await? {
+            total += piece.len() as u64;
+            self.spool.memory.extend_from_slice(&piece);
+            drop(piece);
+            let mut objection = (total > most).then(|| Objection::body_over(most));
+            if objection.is_none() && self.spool.memory.len() >= BATCH {
+                let quota = quota.cloned();
+                (self, objection) = aside(move || self.take_batch(quota.as_ref())).await?;
+            }
+            if self.inspection.is_decided() {
+                objection = Objection::of_verdict(self.inspection.finish());
+                return Ok(Received { objection, body: self.spool, is_whole: false });
+            }
+            if objection.is_some() {
+                return Ok(Received { objection, body: self.spool, is_whole: false });
+            }
+        }
+        if total <= INLINE as u64 && !may_inflate(head, &self.spool.memory) {
+            return Ok(self.finish());
+        }
+        aside(move || self.finish()).await
+    }
+
+    fn take_batch(mut self, quota: Option<&Quota>) -> (Self, Option<Objection>) {
+        self.inspection.body(&self.spool.memory);
+        let mut objection = None;
+        match quota {
+            _ if self.inspection.is_decided() => {}
+            Some(quota) => objection = self.spool.store(quota).err(),
+            None => self.spool.memory.clear(),
+        }
+        (self, objection)
+    }
+
+    fn finish(mut self) -> Received {
+        self.inspection.body(&self.spool.memory);
+        let objection = Objection::of_verdict(self.inspection.finish());
+        Received { objection, body: self.spool, is_whole: true }
+    }
+}
+
+/// Whether a small body may be much work: it is declared compressed, or holds gzip's signature.
+fn may_inflate(head: &Head<'_>, body: &[u8]) -> bool {
+    head.header("content-encoding").is_some() || memchr::memmem::find(body, b"\x1f\x8b").is_some()
+}
+
+async fn inspect_head_aside(
+    mut inspection: Inspection,
+    head: &Head<'_>,
+) -> Result<Inspection, Objection> {
+    let target = head.target.to_vec();
+    let headers: Vec<_> =
+        head.headers.iter().map(|h| (h.name.to_owned(), h.value.to_vec())).collect();
+    aside(move || {
+        inspection.head(&target, headers.iter().map(|(name, value)| (&**name, &**value)));
+        inspection
+    })
+    .await
+}
+
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Objection> {
+    spawn_blocking(work).await.map_err(Objection::internal)
+}

@@ -1,0 +1,92 @@
+//! Prometheus metrics. No label holds a client's text, so their number is bounded.
+
+use std::sync::Arc;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::event::{Detail, Event};
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram, fn() -> Histogram>,
+    events: Family<Labels, Counter>,
+    reloads: Family<Labels, Counter>,
+    pub bodies_unseen: Counter,
+    pub lines_dropped: Counter,
+    pub connections_refused: Counter,
+    pub connections: Gauge,
+    pub spool_bytes: Gauge,
+}
+
+/// One site's series, looked up once and not for each request.
+pub struct SiteMetrics {
+    pub requests: Counter,
+    pub duration: Histogram,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("bartizan");
+        let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 8));
+        let durations = Family::new_with_constructor(buckets);
+        let help = "Time from a request's head to the end of its answer";
+        registry.register("request_duration_seconds", help, durations.clone());
+        let to = &mut registry;
+        Self {
+            requests: add(to, "requests", "Requests received"),
+            events: add(to, "events", "Requests blocked, passed by monitor mode, or failed"),
+            reloads: add(to, "reloads", "Reloads of the configuration"),
+            bodies_unseen: add(to, "bodies_unseen", "Requests whose body a proxy did not show"),
+            lines_dropped: add(to, "log_lines_dropped", "Lines that the log was too slow to take"),
+            connections_refused: add(to, "connections_refused", "Connections past the limit"),
+            connections: add(to, "connections", "Open client connections"),
+            spool_bytes: add(to, "spool_bytes", "Bytes of request bodies on disk"),
+            durations,
+            registry,
+        }
+    }
+
+    pub fn of_site(&self, name: &Arc<str>) -> SiteMetrics {
+        let labels = vec![site_label(name)];
+        SiteMetrics {
+            requests: self.requests.get_or_create_owned(&labels),
+            duration: self.durations.get_or_create_owned(&labels),
+        }
+    }
+
+    pub fn count(&self, event: &Event) {
+        let mut labels = vec![site_label(&event.site)];
+        labels.push(("action", <&str>::from(event.action).to_owned()));
+        labels.push(("reason", event.reason.to_owned()));
+        if let Detail::Attack { class, .. } = event.detail {
+            labels.push(("class", class.to_owned()));
+        }
+        self.events.get_or_create(&labels).inc();
+    }
+
+    pub fn count_reload(&self, result: &str) {
+        self.reloads.get_or_create(&vec![("result", result.to_owned())]).inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+fn site_label(name: &str) -> (&'static str, String) {
+    ("site", name.replace(['"', '\\', '\n'], "_"))
+}

@@ -1,0 +1,107 @@
+//! Streams the application's answer to the client.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use bytes::BytesMut;
+use tokio::io::AsyncRead;
+use tokio::time::timeout;
+
+use super::Outgoing;
+use crate::http::{Decoder, Downstream, Framing, HeadScanner, Malformed, Reply, Step, fill};
+
+const LONGEST_HEAD: usize = 1 << 20;
+/// Only after this much silence do we watch whether the client is still there.
+const QUIET: Duration = Duration::from_secs(1);
+
+/// What became of a request on one connection to the application.
+pub enum Ending {
+    Reusable,
+    /// The client has had all that it will get.
+    Closed,
+    Upgraded,
+    /// The connection ended without a byte of answer.
+    Silent(io::Error),
+    /// No answer that we can pass on.
+    Unusable(io::Error),
+}
+
+pub struct Answer<'a, R, D> {
+    pub reader: R,
+    pub input: &'a mut BytesMut,
+    pub client: &'a mut D,
+    pub request: &'a Outgoing<'a>,
+}
+
+impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
+    pub async fn relay(mut self) -> Ending {
+        let (head, mut scanner, mut is_silent) = (self.request.head, HeadScanner::default(), true);
+        let (framing, keep_alive) = loop {
+            is_silent &= self.input.is_empty();
+            let Some((raw, lines)) = scanner.take(self.input) else {
+                if self.input.len() > LONGEST_HEAD {
+                    return unusable("its headers are too long");
+                }
+                let error = match self.more(self.request.timeouts.response.0).await {
+                    None => return Ending::Closed,
+                    Some(Ok(1..)) => continue,
+                    Some(Ok(0)) => io::Error::other("it closed the connection without an answer"),
+                    Some(Err(error)) => error,
+                };
+                let is_silent = is_silent && error.kind() != ErrorKind::TimedOut;
+                return if is_silent { Ending::Silent(error) } else { Ending::Unusable(error) };
+            };
+            let reply = match Reply::parse(&raw, lines, head.method) {
+                Ok(reply) => reply,
+                Err(Malformed(what)) => return unusable(what),
+            };
+            match reply.status {
+                101 if !head.is_websocket => return unusable("it switched protocols unasked"),
+                100 | 102..200 => continue,
+                _ if self.client.begin(&reply).is_err() => return Ending::Closed,
+                101 if self.client.flush().await.is_err() => return Ending::Closed,
+                101 => return Ending::Upgraded,
+                _ => break (reply.framing, reply.keep_alive),
+            }
+        };
+        match self.relay_body(framing).await {
+            Some(()) if keep_alive && self.input.is_empty() => Ending::Reusable,
+            _ => Ending::Closed,
+        }
+    }
+
+    async fn relay_body(&mut self, framing: Framing) -> Option<()> {
+        let mut decoder = Decoder::new(framing);
+        loop {
+            match decoder.next(self.input).ok()? {
+                Step::Piece(piece) => self.client.write(piece).await.ok()?,
+                Step::End => break,
+                Step::NeedsMore => {
+                    self.client.flush().await.ok()?;
+                    match self.more(self.request.timeouts.stream.0).await?.ok()? {
+                        0 if framing == Framing::UntilClose => break,
+                        0 => return None,
+                        _ => {}
+                    }
+                }
+            }
+        }
+        self.client.end().await.ok()
+    }
+
+    /// `None` if the client hangs up first.
+    async fn more(&mut self, patience: Duration) -> Option<io::Result<usize>> {
+        if let Ok(read) = timeout(patience.min(QUIET), fill(&mut self.reader, self.input)).await {
+            return Some(read);
+        }
+        let slow = timeout(patience.saturating_sub(QUIET), fill(&mut self.reader, self.input));
+        tokio::select! {
+            read = slow => Some(read.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into()))),
+            () = self.client.gone() => None,
+        }
+    }
+}
+
+fn unusable(why: &'static str) -> Ending {
+    Ending::Unusable(io::Error::other(why))
+}

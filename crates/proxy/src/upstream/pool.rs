@@ -1,0 +1,111 @@
+//! One thread's idle connections to applications.
+//!
+//! An application may close an idle connection just as we write to it. A request that can be
+//! repeated is then simply sent again. Any other takes only a connection that is unlikely to be
+//! closing, and is sent again only on proof that the application never read it.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::io::ErrorKind;
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::http::{Stream, Wire};
+
+const MOST_IDLE: usize = 512;
+const LONGEST_IDLE: Duration = Duration::from_secs(20);
+/// Below the keep-alive time of any common server.
+const SAFELY_FRESH: Duration = Duration::from_millis(900);
+/// Some servers close after each answer without saying so. By this time they have.
+const SETTLED: Duration = Duration::from_millis(10);
+/// Time for a reset to come back.
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Pool {
+    /// The latest is last. While this has keys, a task sweeps it.
+    idle: RefCell<HashMap<u64, VecDeque<Link>>>,
+}
+
+pub struct Link {
+    pub wire: Wire,
+    answers: u64,
+    idle_since: Instant,
+}
+
+impl Pool {
+    pub async fn take(&self, key: u64, may_repeat: bool) -> Option<Link> {
+        loop {
+            let link = self.idle.borrow_mut().get_mut(&key)?.pop_back()?;
+            if !may_repeat {
+                if link.idle_since.elapsed() > SAFELY_FRESH {
+                    return None;
+                }
+                if link.answers == 1 {
+                    sleep_until(link.idle_since + SETTLED).await;
+                }
+            }
+            if link.is_quiet() {
+                return Some(link);
+            }
+        }
+    }
+
+    pub fn put(self: &Rc<Self>, key: u64, link: Link) {
+        let mut idle = self.idle.borrow_mut();
+        if idle.is_empty() {
+            tokio::task::spawn_local(Rc::clone(self).sweep());
+        }
+        let links = idle.entry(key).or_default();
+        if links.len() == MOST_IDLE {
+            links.pop_front();
+        }
+        links.push_back(Link { answers: link.answers + 1, ..Link::new(link.wire.io) });
+    }
+
+    /// Ends once nothing is left, so an idle proxy never wakes.
+    async fn sweep(self: Rc<Self>) {
+        while !self.idle.borrow().is_empty() {
+            sleep(LONGEST_IDLE / 2).await;
+            self.idle.borrow_mut().retain(|_, links| {
+                links.retain(|link| link.idle_since.elapsed() < LONGEST_IDLE);
+                !links.is_empty()
+            });
+        }
+    }
+}
+
+impl Link {
+    pub fn new(io: Stream) -> Self {
+        Self { wire: Wire::new(io), answers: 0, idle_since: Instant::now() }
+    }
+
+    pub fn was_reused(&self) -> bool {
+        self.answers > 0
+    }
+
+    /// Whether the application had closed this connection before our request reached it. Its system
+    /// then follows the close with a reset, which ours reports as a broken pipe. An application
+    /// that closes after reading the request causes no reset.
+    pub async fn was_closed_first(&self) -> bool {
+        sleep(ROUND_TRIP).await;
+        matches!(self.tcp().take_error(), Ok(Some(error)) if error.kind() == ErrorKind::BrokenPipe)
+    }
+
+    /// Neither closed nor holding bytes that would pass for the next answer.
+    fn is_quiet(&self) -> bool {
+        let peeked = socket2::SockRef::from(self.tcp()).peek(&mut [MaybeUninit::uninit()]);
+        peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    fn tcp(&self) -> &TcpStream {
+        match &self.wire.io {
+            Stream::Left(tcp) => tcp,
+            Stream::Right(tls) => tls.get_ref().0,
+        }
+    }
+}
