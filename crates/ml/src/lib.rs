@@ -17,6 +17,7 @@ mod model_file;
 mod network;
 mod params;
 pub mod perceptron;
+mod stepper;
 pub mod svm;
 mod train;
 

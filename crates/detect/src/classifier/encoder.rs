@@ -27,6 +27,16 @@ enum Layers {
     Bert { positions: Embedding, counting: Vec<u16>, norm: LayerNorm, blocks: Vec<Transformer> },
 }
 
+/// A batch as an encoder reads it.
+#[derive(Debug, Default)]
+pub(super) struct Input {
+    pub layout: Layout,
+    /// A row for each token, or, if the encoder [shares](Encoder::shares_rows) rows, for each distinct token.
+    pub embedded: Matrix,
+    /// When rows are shared, the row of each token.
+    pub which: Vec<usize>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct EncoderState {
     /// A row for each token: what is pooled is the last. Only a transformer uses the others.
@@ -36,6 +46,7 @@ pub(super) struct EncoderState {
     norm: NormState,
     blocks: [TransformerState; BLOCKS],
     d_sequence: Matrix,
+    d_backwards: Matrix,
 }
 
 impl Encoder {
@@ -72,10 +83,14 @@ impl Encoder {
         Self { layers, by_ends: recipe.preset.is_some(), width }
     }
 
+    pub fn shares_rows(&self) -> bool {
+        matches!(self.layers, Layers::Lstm(_))
+    }
+
     pub fn forward(
         &self,
         params: &Params,
-        (layout, embedded): (&Layout, &Matrix),
+        Input { layout, embedded, which }: &Input,
         noise: Noise,
         state: &mut EncoderState,
         pooled: &mut Matrix,
@@ -93,7 +108,13 @@ impl Encoder {
             Layers::Lstm(directions) => {
                 state.stages[BLOCKS].reshape(layout.rows(), self.width);
                 for (lstm, lstm_state) in directions.iter().zip(&mut state.lstms) {
-                    lstm.forward(params, layout, embedded, lstm_state, &mut state.stages[BLOCKS]);
+                    lstm.forward(
+                        params,
+                        layout,
+                        (embedded, which),
+                        lstm_state,
+                        &mut state.stages[BLOCKS],
+                    );
                 }
             }
             Layers::Bert { positions, counting, norm, blocks } => {
@@ -123,7 +144,7 @@ impl Encoder {
     pub fn backward(
         &self,
         params: &Params,
-        (layout, embedded, pooled): (&Layout, &Matrix, &Matrix),
+        (Input { layout, embedded, which }, pooled): (&Input, &Matrix),
         noise: Noise,
         state: &mut EncoderState,
         gradient: &mut Matrix,
@@ -147,10 +168,18 @@ impl Encoder {
             }
             Layers::Lstm(directions) => {
                 self.unpool(layout, gradient, state);
-                gradient.reset(embedded.rows(), embedded.cols());
-                for (lstm, lstm_state) in directions.iter().zip(&mut state.lstms) {
-                    lstm.backward(params, lstm_state, &state.d_sequence, gradients, gradient);
+                let targets = state.lstms.iter_mut().zip([&mut *gradient, &mut state.d_backwards]);
+                for (lstm, (lstm_state, target)) in directions.iter().zip(targets) {
+                    lstm.backward(
+                        params,
+                        (embedded, which),
+                        lstm_state,
+                        &state.d_sequence,
+                        gradients,
+                        target,
+                    );
                 }
+                gradient.add(&state.d_backwards);
             }
             Layers::Bert { positions, counting, norm, blocks } => {
                 self.unpool(layout, gradient, state);

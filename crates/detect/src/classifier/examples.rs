@@ -35,7 +35,7 @@ impl Classifier {
     pub(super) fn augment(&self, examples: &mut Vec<Example<Sequence>>, seed: u64) {
         let mut rng = Rng::with_seed(seed);
         let given = examples.len();
-        let values = ordinary::values((given / 10).clamp(300, 4000), &mut rng);
+        let values = ordinary::values((given / 6).clamp(300, 6000), &mut rng);
         examples.extend(
             values
                 .iter()
@@ -48,8 +48,11 @@ impl Classifier {
             .filter(|example| example.label == 0)
             .map(|example| &example.sample.ids()[1..])
             .collect();
+        // A lone word or mark that is labelled an attack is no attack in the middle of a sentence.
+        let cores: Vec<_> =
+            examples[..given].iter().filter(|example| example.sample.ids().len() > 3).collect();
         let surround = |_| {
-            let Example { sample, label, .. } = &examples[rng.usize(..given)];
+            let Example { sample, label, .. } = cores[rng.usize(..cores.len())];
             let core = &sample.ids()[1..];
             let (mut ids, padding) = (Vec::new(), rng.usize(..=self.recipe().length - core.len()));
             let mut piece = harmless[0];
@@ -62,7 +65,8 @@ impl Classifier {
             let at = [0, ids.len(), rng.usize(..=ids.len())][rng.usize(..3)];
             Example::new(Sequence::new(&[&ids[..at], core, &ids[at..]].concat()), *label)
         };
-        let surrounded: Vec<_> = (0..(given / 12).max(given.min(300))).map(surround).collect();
+        let surrounded: Vec<_> =
+            (0..(cores.len() / 12).max(cores.len().min(300))).map(surround).collect();
         examples.extend(surrounded);
     }
 

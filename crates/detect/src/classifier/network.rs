@@ -1,8 +1,10 @@
+use std::iter::once;
+
 use bartizan_ml::layers::{Dense, Dropout, Embedding};
-use bartizan_ml::{Gradients, Layout, Matrix, Network, Noise, Params};
+use bartizan_ml::{Gradients, Matrix, Network, Noise, Params};
 
 use super::Recipe;
-use super::encoder::{Encoder, EncoderState};
+use super::encoder::{Encoder, EncoderState, Input};
 use super::tokeniser::START;
 
 /// Embedding, an encoder, dropout and a dense layer.
@@ -32,8 +34,10 @@ impl Sequence {
 
 #[derive(Debug, Default)]
 pub struct Workspace {
-    layout: Layout,
-    embedded: Matrix,
+    /// The id of each embedded row.
+    ids: Vec<u16>,
+    row_of_id: foldhash::HashMap<u16, usize>,
+    input: Input,
     encoder: EncoderState,
     pooled: Matrix,
     dropped: Matrix,
@@ -80,10 +84,24 @@ impl Network for TextNetwork {
         noise: Noise,
         workspace: &'w mut Workspace,
     ) -> &'w Matrix {
-        let Workspace { layout, embedded, encoder, pooled, dropped, logits, .. } = workspace;
-        layout.set(samples.iter().map(|sample| sample.0.len()));
-        self.embedding.forward(&self.params, samples.iter().map(|sample| sample.ids()), embedded);
-        self.encoder.forward(&self.params, (layout, embedded), noise, encoder, pooled);
+        let Workspace { ids, row_of_id, input, encoder, pooled, dropped, logits, .. } = workspace;
+        input.layout.set(samples.iter().map(|sample| sample.0.len()));
+        let tokens = samples.iter().flat_map(|sample| &sample.0);
+        ids.clear();
+        if self.encoder.shares_rows() {
+            row_of_id.clear();
+            input.which.clear();
+            input.which.extend(tokens.map(|&id| {
+                *row_of_id.entry(id).or_insert_with(|| {
+                    ids.push(id);
+                    ids.len() - 1
+                })
+            }));
+        } else {
+            ids.extend(tokens);
+        }
+        self.embedding.forward(&self.params, once(&ids[..]), &mut input.embedded);
+        self.encoder.forward(&self.params, input, noise, encoder, pooled);
         dropped.copy_from(pooled);
         self.dropout.apply(noise, dropped);
         self.output.forward(&self.params, dropped, logits);
@@ -92,24 +110,17 @@ impl Network for TextNetwork {
 
     fn backward(
         &self,
-        samples: &[&Sequence],
+        _: &[&Sequence],
         noise: Noise,
         workspace: &mut Workspace,
         d_logits: &Matrix,
         gradients: &mut Gradients,
     ) {
-        let Workspace { layout, embedded, encoder, pooled, dropped, gradient, .. } = workspace;
+        let Workspace { ids, input, encoder, pooled, dropped, gradient, .. } = workspace;
         self.output.backward(&self.params, dropped, d_logits, gradients, gradient);
         self.dropout.apply(noise, gradient);
-        self.encoder.backward(
-            &self.params,
-            (layout, embedded, pooled),
-            noise,
-            encoder,
-            gradient,
-            gradients,
-        );
-        self.embedding.backward(samples.iter().map(|sample| sample.ids()), gradient, gradients);
+        self.encoder.backward(&self.params, (input, pooled), noise, encoder, gradient, gradients);
+        self.embedding.backward(once(&ids[..]), gradient, gradients);
     }
 
     fn cost(&self, sample: &Sequence) -> usize {

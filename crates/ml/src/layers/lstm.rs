@@ -1,13 +1,17 @@
 use super::Dense;
-use super::activation::sigmoid;
+use super::lstm_cell::{advance, multiply, retreat, squash};
 use crate::kernel::{add_scaled, multiply_add, transposed_multiply_add, vectorised};
-use crate::{Gradients, Layout, Matrix, Params};
+use crate::{Gradients, Init, Layout, Matrix, ParamId, Params};
 
 /// One direction of a long short-term memory.
+///
+/// Its input is a matrix of distinct vectors and, for each position, which of them is there. Tokens repeat, and each
+/// distinct one is multiplied only once.
 #[derive(Clone, Copy, Debug)]
 pub struct Lstm {
-    /// From the input and the previous output to the input, forget and output gates and the candidate, in that order.
-    gates: Dense,
+    /// To the input, forget and output gates and the candidate, in that order.
+    from_input: Dense,
+    from_previous: ParamId,
     units: usize,
     backwards: bool,
 }
@@ -18,14 +22,15 @@ pub struct LstmState {
     longest_first: Vec<usize>,
     /// The rows of each step. Sequences that have ended drop off the end.
     steps: Layout,
-    /// For each row here, its row in the caller's layout.
+    /// For each row here, its position in the caller's layout.
     sources: Vec<usize>,
-    /// The input, then the previous step's output.
-    joined: Matrix,
+    /// Each distinct vector's part of the gates.
+    projected: Matrix,
+    /// The output of the step before.
+    previous: Matrix,
     gates: Matrix,
     cells: Matrix,
     squashed_cells: Matrix,
-    d_joined: Matrix,
     d_cells: Matrix,
     d_outputs: Matrix,
 }
@@ -38,10 +43,12 @@ impl Lstm {
         units: usize,
         backwards: bool,
     ) -> Self {
-        let gates = Dense::new(params, name, inputs + units, 4 * units);
+        let from_input = Dense::new(params, name, inputs, 4 * units);
         // Starting by remembering lets gradients reach early steps.
-        params.values_mut(gates.bias)[units..2 * units].fill(1.0);
-        Self { gates, units, backwards }
+        params.values_mut(from_input.bias)[units..2 * units].fill(1.0);
+        let init = Init::Uniform(1.0 / (units as f32).sqrt());
+        let from_previous = params.add(format!("{name}.recurrent"), 4 * units, units, init);
+        Self { from_input, from_previous, units, backwards }
     }
 
     /// Writes each position's output into `output`, which the caller has sized: a forward direction into the first
@@ -50,33 +57,34 @@ impl Lstm {
         &self,
         params: &Params,
         layout: &Layout,
-        input: &Matrix,
+        (vectors, which): (&Matrix, &[usize]),
         state: &mut LstmState,
         output: &mut Matrix,
     ) {
-        let (inputs, units, rows) = (input.cols(), self.units, input.rows());
+        let (units, rows, column) = (self.units, layout.rows(), self.first_column(output));
         state.order_by_step(layout, self.backwards);
-        let LstmState { steps, sources, joined, gates, cells, squashed_cells, .. } = state;
-        joined.reset(rows, inputs + units);
-        for (row, &source) in joined.iter_rows_mut().zip(&*sources) {
-            row[..inputs].copy_from_slice(input.row(source));
+        let LstmState { steps, sources, projected, previous, gates, cells, squashed_cells, .. } =
+            state;
+        self.from_input.forward(params, vectors, projected);
+        gates.reshape(rows, 4 * units);
+        for matrix in [&mut *previous, cells, squashed_cells] {
+            matrix.reshape(rows, units);
         }
-        let weight = params.transposed(self.gates.weight);
-        self.gates.start_from_bias(params, rows, gates);
-        multiply_add(
-            gates.at_mut(0, 0),
-            joined.at(0, 0),
-            weight.at(0, 0),
-            [rows, inputs, 4 * units],
-        );
-        cells.reset(rows, units);
-        squashed_cells.reshape(rows, units);
-        let column = self.first_column(output);
+        let weight = params.transposed(self.from_previous).at(0, 0);
         for (index, step) in steps.sequences().iter().enumerate() {
-            if index > 0 {
-                let (previous, shape) =
-                    (joined.at(step.start, inputs), [step.len(), units, 4 * units]);
-                multiply_add(gates.at_mut(step.start, 0), previous, weight.at(inputs, 0), shape);
+            let values = step.start * units..step.end * units;
+            step.clone().for_each(|row| {
+                gates.row_mut(row).copy_from_slice(projected.row(which[sources[row]]))
+            });
+            if index == 0 {
+                cells.values_mut()[values.clone()].fill(0.0);
+            } else {
+                multiply_add(
+                    gates.at_mut(step.start, 0),
+                    previous.at(step.start, 0),
+                    weight,
+                    [step.len(), units, 4 * units],
+                );
             }
             let continuing = steps.sequences().get(index + 1).map_or(0, |next| next.len());
             vectorised(
@@ -85,56 +93,56 @@ impl Lstm {
                     for row in step.clone() {
                         advance(gates.row_mut(row), cells.row_mut(row));
                     }
-                    let values = step.start * units..step.end * units;
                     squash(
                         &cells.values()[values.clone()],
-                        &mut squashed_cells.values_mut()[values],
+                        &mut squashed_cells.values_mut()[values.clone()],
                     );
                     for row in step.clone() {
                         let result = &mut output.row_mut(sources[row])[column..][..units];
                         multiply(&gates.row(row)[2 * units..], squashed_cells.row(row), result);
                         if row - step.start < continuing {
-                            let next = row + step.len();
-                            joined.row_mut(next)[inputs..].copy_from_slice(result);
-                            cells
-                                .values_mut()
-                                .copy_within(row * units..(row + 1) * units, next * units);
+                            previous.row_mut(row + step.len()).copy_from_slice(result);
                         }
                     }
                 },
             );
+            cells
+                .values_mut()
+                .copy_within(values.start..values.start + continuing * units, values.end);
         }
     }
 
-    /// Adds to `d_input`, which the caller has sized, so that both directions can share one input.
     pub fn backward(
         &self,
         params: &Params,
+        (vectors, which): (&Matrix, &[usize]),
         state: &mut LstmState,
         d_output: &Matrix,
         gradients: &mut Gradients,
-        d_input: &mut Matrix,
+        d_vectors: &mut Matrix,
     ) {
-        let (inputs, units, rows) = (d_input.cols(), self.units, d_input.rows());
         let LstmState {
             steps,
             sources,
-            joined,
+            projected,
+            previous,
             gates,
             cells,
             squashed_cells,
-            d_joined,
             d_cells,
             d_outputs,
             ..
         } = state;
-        let (weight, column) = (params.get(self.gates.weight), self.first_column(d_output));
+        let (units, column) = (self.units, self.first_column(d_output));
+        let weight = params.get(self.from_previous).at(0, 0);
         let sequences = steps.sequences().first().map_or(0, |first| first.len());
+        // The gates and their projections are not needed again, so their gradients replace them.
+        projected.reset(vectors.rows(), 4 * units);
         d_cells.reset(sequences, units);
         // The extra row stays zero, and serves as the cell before the first step.
         d_outputs.reset(sequences + 1, units);
         for (index, step) in steps.sequences().iter().enumerate().rev() {
-            let previous = index.checked_sub(1).map(|previous| steps.sequences()[previous].start);
+            let earlier = index.checked_sub(1).map(|earlier| steps.sequences()[earlier].start);
             vectorised(
                 #[inline(always)]
                 || {
@@ -144,7 +152,7 @@ impl Lstm {
                             1.0,
                             &d_output.row(sources[row])[column..][..units],
                         );
-                        let before = previous
+                        let before = earlier
                             .map_or(d_outputs.row(sequences), |start| cells.row(start + slot));
                         let cell = [before, squashed_cells.row(row)];
                         retreat(
@@ -153,39 +161,24 @@ impl Lstm {
                             d_outputs.row(slot),
                             d_cells.row_mut(slot),
                         );
+                        add_scaled(projected.row_mut(which[sources[row]]), 1.0, gates.row(row));
                     }
                 },
             );
             if index > 0 {
                 d_outputs.values_mut()[..step.len() * units].fill(0.0);
-                let shape = [step.len(), 4 * units, units];
                 multiply_add(
                     d_outputs.at_mut(0, 0),
                     gates.at(step.start, 0),
-                    weight.at(0, inputs),
-                    shape,
+                    weight,
+                    [step.len(), 4 * units, units],
                 );
             }
         }
-        let d_gates = &*gates;
-        self.gates.bias_backward(d_gates, gradients);
-        let d_weight = gradients.dense(self.gates.weight).at_mut(0, 0);
-        transposed_multiply_add(
-            d_weight,
-            d_gates.at(0, 0),
-            joined.at(0, 0),
-            [4 * units, rows, inputs + units],
-        );
-        d_joined.reset(rows, inputs);
-        multiply_add(
-            d_joined.at_mut(0, 0),
-            d_gates.at(0, 0),
-            weight.at(0, 0),
-            [rows, 4 * units, inputs],
-        );
-        for (row, &source) in d_joined.iter_rows().zip(&*sources) {
-            add_scaled(d_input.row_mut(source), 1.0, row);
-        }
+        let d_weight = gradients.dense(self.from_previous).at_mut(0, 0);
+        let shape = [4 * units, gates.rows() - sequences, units];
+        transposed_multiply_add(d_weight, gates.at(sequences, 0), previous.at(sequences, 0), shape);
+        self.from_input.backward(params, vectors, projected, gradients, d_vectors);
     }
 
     fn first_column(&self, output: &Matrix) -> usize {
@@ -214,73 +207,5 @@ impl LstmState {
             );
             self.sources.len() - before
         }));
-    }
-}
-
-/// Activates one row of `gates`, and takes `cell` from the previous step's value to this one's.
-///
-/// The candidate is kept as sigmoid(2x), from which tanh(x) is twice that less one, so one loop activates all four.
-#[inline(always)]
-fn advance(gates: &mut [f32], cell: &mut [f32]) {
-    let [.., candidate] = quarters(gates);
-    candidate.iter_mut().for_each(|value| *value *= 2.0);
-    for value in gates.iter_mut() {
-        *value = sigmoid(*value);
-    }
-    let [input, forget, _, candidate] = quarters(gates);
-    for (((cell, input), forget), candidate) in
-        cell.iter_mut().zip(input).zip(forget).zip(candidate)
-    {
-        *cell = *forget * *cell + *input * (2.0 * *candidate - 1.0);
-    }
-}
-
-/// Replaces one row of activated `gates` with their gradient, and takes `d_cell` one step back.
-#[inline(always)]
-fn retreat(
-    gates: &mut [f32],
-    [before, squashed]: [&[f32]; 2],
-    d_output: &[f32],
-    d_cell: &mut [f32],
-) {
-    // Over a long sequence the gradient fades towards subnormal numbers, which are slow.
-    let unless_faded = |value: f32| if value.abs() < 1e-18 { 0.0 } else { value };
-    let [inputs, forgets, outputs, candidates] = quarters(gates);
-    for (((output, squashed), d_output), d_cell) in
-        outputs.iter_mut().zip(squashed).zip(d_output).zip(&mut *d_cell)
-    {
-        *d_cell = unless_faded(*d_cell + d_output * *output * (1.0 - squashed * squashed));
-        *output = unless_faded(d_output * squashed * *output * (1.0 - *output));
-    }
-    for ((input, candidate), d_cell) in inputs.iter_mut().zip(candidates).zip(&*d_cell) {
-        let (gate, tanh) = (*input, 2.0 * *candidate - 1.0);
-        (*input, *candidate) =
-            (d_cell * tanh * gate * (1.0 - gate), d_cell * gate * (1.0 - tanh * tanh));
-    }
-    for ((forget, before), d_cell) in forgets.iter_mut().zip(before).zip(d_cell) {
-        *d_cell *= *forget;
-        *forget = *d_cell * before * (1.0 - *forget);
-    }
-}
-
-#[inline(always)]
-fn quarters(gates: &mut [f32]) -> [&mut [f32]; 4] {
-    let units = gates.len() / 4;
-    let (front, back) = gates.split_at_mut(2 * units);
-    let ((first, second), (third, fourth)) = (front.split_at_mut(units), back.split_at_mut(units));
-    [first, second, third, fourth]
-}
-
-#[inline(always)]
-fn squash(cells: &[f32], squashed: &mut [f32]) {
-    for (squashed, cell) in squashed.iter_mut().zip(cells) {
-        *squashed = 2.0 * sigmoid(2.0 * cell) - 1.0;
-    }
-}
-
-#[inline(always)]
-fn multiply(a: &[f32], b: &[f32], product: &mut [f32]) {
-    for ((product, a), b) in product.iter_mut().zip(a).zip(b) {
-        *product = a * b;
     }
 }

@@ -9,6 +9,7 @@ mod conv;
 mod dense;
 mod embedding;
 mod lstm;
+mod lstm_cell;
 mod norm;
 mod pool;
 mod transformer;
