@@ -95,12 +95,24 @@ fn routine_fields_pass_unread_and_others_in_their_place_do_not() {
         (Place::Cookie, "session", "a9F/3+x0=="),
         (Place::Path, "", "/blog/select-a-table.html"),
         (Place::Query, "sort", "price_asc"),
+        (Place::Query, "from", "https://www.example.com/a?b=1"),
     ] {
         assert!(!is_read(place, name, text), "{text}");
         assert!(is_read(place, name, &format!("{text}' or 1=1")), "{text}");
     }
     assert!(is_read(Place::Cookie, "id", "1 union select a from b"));
     assert!(is_read(Place::Path, "", "/a/../../etc/passwd"));
+}
+
+#[test]
+fn words_and_links_are_read_by_a_model_whose_attacks_have_that_shape() {
+    for attack in ["sqlmap", "http://10.0.0.1/admin"] {
+        let rows = [Labelled::new(attack, "other"), Labelled::new("a b", "benign")];
+        let classifier = Classifier::new(Recipe::new(Architecture::TextCnn, None), &rows).unwrap();
+        let mut read = false;
+        classifier.examine(&Field::of_value(attack.as_bytes()), 0.0, &mut |_| read = true);
+        assert!(read, "{attack}");
+    }
 }
 
 #[test]

@@ -69,11 +69,10 @@ impl Classifier {
             _ => {}
         }
         let texts = rows.iter().flat_map(|row| &row.texts).map(Vec::as_slice);
-        let longest_texts =
-            attacks.filter_map(|row| row.texts.iter().max_by_key(|text| text.len()));
+
         Ok(Self::build(Settings {
             labels: [BENIGN].into_iter().chain(classes).map(str::to_owned).collect(),
-            routine: Routine::learn(longest_texts.map(Vec::as_slice)),
+            routine: Routine::learn(attacks),
             tokeniser: Tokeniser::learn(recipe.tokens, recipe.vocabulary, texts),
             recipe,
         }))

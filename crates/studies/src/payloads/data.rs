@@ -46,7 +46,7 @@ pub(super) fn distinct(rows: &[Labelled]) -> Vec<Labelled> {
     rows.iter().filter(|row| seen.insert(identity(row))).cloned().collect()
 }
 
-/// Texts that differ only in letter case and spaces are duplicates, since no model here can tell them apart.
+/// Texts that differ only in letter case and spaces count as duplicates.
 fn identity(row: &Labelled) -> Vec<u8> {
     row.texts[0]
         .iter()

@@ -41,7 +41,7 @@ pub(super) fn write(figures: &Figures) -> anyhow::Result<Report> {
     };
     report.paragraph(&format!(
         "The share of {} harmless requests that each three-class model would stop. The firewall does not ask these \
-         networks about routine headers, cookies, plain paths or single words. The cascade was trained on other data, \
+         networks about routine headers, cookies, plain links or single words. The cascade was trained on other data, \
          which includes real traffic.",
         alarms.requests
     ));
