@@ -5,7 +5,8 @@
 
 PyTorch gets every advantage that a careful user would give it: batches of rows of like length, padded only to their
 longest; fused Adam; subnormal numbers flushed; and, for scoring, the faster of eager mode and a frozen trace. It is
-handed ready-made tensors, while Bartizan's times include tokenising.
+handed ready-made tensors, while Bartizan's times include tokenising. One thread is timed by the processor's clock,
+several by the wall's.
 """
 
 import argparse
@@ -113,11 +114,12 @@ def batches(rows: list[Row], size: int, padding: int) -> list[Batch]:
 
 
 def least_seconds(work: Callable[[], None]) -> float:
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
     times = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

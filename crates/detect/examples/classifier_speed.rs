@@ -9,6 +9,7 @@ use std::time::Instant;
 use bartizan_corpus::Content;
 use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe, label_of};
 use bartizan_ml::{Network, Rng, TrainOptions};
+use cpu_time::ProcessTime;
 use serde_json::json;
 
 const SINGLE_ROWS: usize = 500;
@@ -54,9 +55,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// Other work on the machine only ever adds time, so the least of a few runs is the fairest.
 fn least_seconds(mut work: impl FnMut()) -> f64 {
     let mut time = || {
-        let start = Instant::now();
+        let (wall, processor) = (Instant::now(), ProcessTime::now());
         work();
-        start.elapsed().as_secs_f64()
+        // On one thread, processor time leaves out waiting for a core.
+        let alone = rayon::current_num_threads() == 1;
+        if alone { processor.elapsed() } else { wall.elapsed() }.as_secs_f64()
     };
     time().min(time()).min(time())
 }

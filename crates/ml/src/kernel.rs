@@ -5,6 +5,10 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
+/// A product reads up to this many values past the end of a row of `b`, and discards them, since a
+/// masked load is slow.
+pub(crate) const SLACK: usize = 16;
+
 /// Rows of a matrix: its values from the first that matters, and the distance from one row to the next.
 pub(crate) type Strided<'a> = (&'a [f32], usize);
 pub(crate) type StridedMut<'a> = (&'a mut [f32], usize);
@@ -146,16 +150,13 @@ impl<const TRANSPOSED: bool> Product<'_, TRANSPOSED> {
         }
         let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
         for p in 0..k {
-            let b_row = &b[p * b_stride + col..][..width];
+            let (b_row, _) = S::as_simd_f32s(&b[p * b_stride + col..][..VECTORS * lanes]);
             let a_column = if TRANSPOSED { &a[p * a_stride + row..][..ROWS] } else { a };
-            let mut b_vectors = [simd.splat_f32s(0.0); VECTORS];
-            for (j, vector) in b_vectors.iter_mut().enumerate() {
-                *vector = load(simd, &b_row[j * lanes..]);
-            }
+
             for i in 0..ROWS {
                 let factor = simd.splat_f32s(if TRANSPOSED { a_column[i] } else { a_rows[i][p] });
                 for j in 0..VECTORS {
-                    sums[i][j] = simd.mul_add_e_f32s(factor, b_vectors[j], sums[i][j]);
+                    sums[i][j] = simd.mul_add_e_f32s(factor, b_row[j], sums[i][j]);
                 }
             }
         }
@@ -193,7 +194,7 @@ mod tests {
             let [m, k, n] = [rng.usize(1..20), rng.usize(1..120), rng.usize(1..90)];
             let mut random =
                 |count| (0..count).map(|_| f32::from(rng.i8(-4..5))).collect::<Vec<_>>();
-            let (a, b, start) = (random(m * k), random(k * n), random(m * n));
+            let (a, b, start) = (random(m * k), random(k * n + SLACK), random(m * n));
             let expected = |a_at: &dyn Fn(usize, usize) -> f32| -> Vec<f32> {
                 let cell = |i, j| (0..k).map(|p| a_at(i, p) * b[p * n + j]).sum::<f32>();
                 (0..m * n).map(|at| start[at] + cell(at / n, at % n)).collect()

@@ -60,8 +60,8 @@ impl Matrix {
 
     /// Takes a new shape, with stale values that the caller overwrites.
     pub fn reshape(&mut self, rows: usize, cols: usize) {
-        if self.storage.len() < rows * cols {
-            self.storage.resize(rows * cols, 0.0);
+        if self.storage.len() < rows * cols + kernel::SLACK {
+            self.storage.resize(rows * cols + kernel::SLACK, 0.0);
         }
         (self.rows, self.cols) = (rows, cols);
     }
@@ -103,7 +103,7 @@ impl Matrix {
 
     /// The values from a row and column onwards, with the distance between rows.
     pub(crate) fn at(&self, row: usize, col: usize) -> (&[f32], usize) {
-        (self.values().get(row * self.cols + col..).unwrap_or_default(), self.cols)
+        (self.storage.get(row * self.cols + col..).unwrap_or_default(), self.cols)
     }
 
     pub(crate) fn at_mut(&mut self, row: usize, col: usize) -> (&mut [f32], usize) {

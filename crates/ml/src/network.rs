@@ -68,7 +68,7 @@ impl<S> Example<S> {
 pub struct Noise(pub(crate) Option<u64>);
 
 impl Noise {
-    /// For scoring: nothing is dropped.
+    /// For scoring: nothing is dropped, and a layer need not keep what a backward pass would read.
     pub const OFF: Self = Self(None);
 
     pub fn seeded(seed: u64) -> Self {
@@ -95,7 +95,7 @@ pub fn map_batches<N: Network, T: Send>(
     samples: &[impl Borrow<N::Sample> + Sync],
     read: impl Fn(&[&N::Sample], &mut N::Workspace) -> Vec<T> + Sync,
 ) -> Vec<T> {
-    const BATCH: usize = 12;
+    const BATCH: usize = 24;
     // Samples of a like length keep a recurrent layer's steps full.
     let mut order: Vec<usize> = (0..samples.len()).collect();
     order.sort_by_cached_key(|&index| std::cmp::Reverse(network.cost(samples[index].borrow())));

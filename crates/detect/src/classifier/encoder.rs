@@ -31,15 +31,16 @@ enum Layers {
 #[derive(Debug, Default)]
 pub(super) struct Input {
     pub layout: Layout,
-    /// A row for each token, or, if the encoder [shares](Encoder::shares_rows) rows, for each distinct token.
+    /// A row for each token.
     pub embedded: Matrix,
-    /// When rows are shared, the row of each token.
+    /// A row for each distinct token, and which of those each token is.
+    pub distinct: Matrix,
     pub which: Vec<usize>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct EncoderState {
-    /// A row for each token: what is pooled is the last. Only a transformer uses the others.
+    /// A row for each token: what is pooled is the last. The others are earlier layers' or scratch.
     stages: [Matrix; BLOCKS + 1],
     pools: [MaxPool; 3],
     lstms: [LstmState; 2],
@@ -83,14 +84,15 @@ impl Encoder {
         Self { layers, by_ends: recipe.preset.is_some(), width }
     }
 
-    pub fn shares_rows(&self) -> bool {
+    /// Whether `backward` yields a row for each distinct token, and not for each token.
+    pub fn learns_by_distinct(&self) -> bool {
         matches!(self.layers, Layers::Lstm(_))
     }
 
     pub fn forward(
         &self,
         params: &Params,
-        Input { layout, embedded, which }: &Input,
+        Input { layout, embedded, distinct, which }: &Input,
         noise: Noise,
         state: &mut EncoderState,
         pooled: &mut Matrix,
@@ -98,9 +100,9 @@ impl Encoder {
         pooled.reshape(layout.sequences().len(), self.width);
         match &self.layers {
             Layers::Cnn(convs) => {
-                let filtered = &mut state.stages[BLOCKS];
+                let [scratch, .., filtered] = &mut state.stages;
                 for (index, (conv, pool)) in convs.iter().zip(&mut state.pools).enumerate() {
-                    conv.forward(params, layout, embedded, filtered);
+                    conv.forward_distinct(params, layout, (distinct, which), scratch, filtered);
                     pool.forward(layout, filtered, pooled, index * filtered.cols());
                 }
                 return relu(pooled);
@@ -111,7 +113,8 @@ impl Encoder {
                     lstm.forward(
                         params,
                         layout,
-                        (embedded, which),
+                        (distinct, which),
+                        noise,
                         lstm_state,
                         &mut state.stages[BLOCKS],
                     );
@@ -140,11 +143,11 @@ impl Encoder {
         }
     }
 
-    /// Turns the `gradient` of `pooled` into that of `embedded`, in place.
+    /// Turns the `gradient` of `pooled` into that of the embedded tokens, in place.
     pub fn backward(
         &self,
         params: &Params,
-        (Input { layout, embedded, which }, pooled): (&Input, &Matrix),
+        (Input { layout, embedded, distinct, which }, pooled): (&Input, &Matrix),
         noise: Noise,
         state: &mut EncoderState,
         gradient: &mut Matrix,
@@ -172,7 +175,7 @@ impl Encoder {
                 for (lstm, (lstm_state, target)) in directions.iter().zip(targets) {
                     lstm.backward(
                         params,
-                        (embedded, which),
+                        (distinct, which),
                         lstm_state,
                         &state.d_sequence,
                         gradients,

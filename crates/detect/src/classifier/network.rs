@@ -34,7 +34,7 @@ impl Sequence {
 
 #[derive(Debug, Default)]
 pub struct Workspace {
-    /// The id of each embedded row.
+    /// The distinct ids of the batch.
     ids: Vec<u16>,
     row_of_id: foldhash::HashMap<u16, usize>,
     input: Input,
@@ -86,21 +86,18 @@ impl Network for TextNetwork {
     ) -> &'w Matrix {
         let Workspace { ids, row_of_id, input, encoder, pooled, dropped, logits, .. } = workspace;
         input.layout.set(samples.iter().map(|sample| sample.0.len()));
-        let tokens = samples.iter().flat_map(|sample| &sample.0);
+        let sequences = samples.iter().map(|sample| sample.ids());
         ids.clear();
-        if self.encoder.shares_rows() {
-            row_of_id.clear();
-            input.which.clear();
-            input.which.extend(tokens.map(|&id| {
-                *row_of_id.entry(id).or_insert_with(|| {
-                    ids.push(id);
-                    ids.len() - 1
-                })
-            }));
-        } else {
-            ids.extend(tokens);
-        }
-        self.embedding.forward(&self.params, once(&ids[..]), &mut input.embedded);
+        row_of_id.clear();
+        input.which.clear();
+        input.which.extend(sequences.clone().flatten().map(|&id| {
+            *row_of_id.entry(id).or_insert_with(|| {
+                ids.push(id);
+                ids.len() - 1
+            })
+        }));
+        self.embedding.forward(&self.params, once(&ids[..]), &mut input.distinct);
+        self.embedding.forward(&self.params, sequences, &mut input.embedded);
         self.encoder.forward(&self.params, input, noise, encoder, pooled);
         dropped.copy_from(pooled);
         self.dropout.apply(noise, dropped);
@@ -110,7 +107,7 @@ impl Network for TextNetwork {
 
     fn backward(
         &self,
-        _: &[&Sequence],
+        samples: &[&Sequence],
         noise: Noise,
         workspace: &mut Workspace,
         d_logits: &Matrix,
@@ -120,7 +117,11 @@ impl Network for TextNetwork {
         self.output.backward(&self.params, dropped, d_logits, gradients, gradient);
         self.dropout.apply(noise, gradient);
         self.encoder.backward(&self.params, (input, pooled), noise, encoder, gradient, gradients);
-        self.embedding.backward(once(&ids[..]), gradient, gradients);
+        if self.encoder.learns_by_distinct() {
+            self.embedding.backward(once(&ids[..]), gradient, gradients);
+        } else {
+            self.embedding.backward(samples.iter().map(|sample| sample.ids()), gradient, gradients);
+        }
     }
 
     fn cost(&self, sample: &Sequence) -> usize {

@@ -80,7 +80,7 @@ impl Recipe {
             hidden: if bert { 128 } else { 64 },
             dropout: if bert { 0.1 } else { 0.3 },
             training: TrainOptions {
-                epochs: 8,
+                epochs: if bert { 8 } else { 10 },
                 learning_rate: if bert { 0.002 } else { 0.008 },
                 decay: true,
                 weight_decay: 0.01,

@@ -14,7 +14,7 @@ pub struct Conv1d {
 
 /// The rows that one position of the window connects.
 struct Tap {
-    /// Where its weights start among the window's inputs.
+    /// Its position in the window, times the caller's stride.
     offset: usize,
     input: usize,
     output: usize,
@@ -47,6 +47,37 @@ impl Conv1d {
                 input.at(tap.input, 0),
                 weight.at(tap.offset, 0),
                 shape,
+            );
+        }
+    }
+
+    /// As `forward`, given the distinct input rows and which of them is at each position. Tokens
+    /// repeat, and each distinct one is multiplied only once.
+    pub fn forward_distinct(
+        &self,
+        params: &Params,
+        layout: &Layout,
+        (vectors, which): (&Matrix, &[usize]),
+        scratch: &mut Matrix,
+        output: &mut Matrix,
+    ) {
+        let weight = params.transposed(self.window.weight);
+        let (distinct, inputs) = (vectors.rows(), vectors.cols());
+        self.window.start_from_bias(params, layout.rows(), output);
+        scratch.reset(self.width * distinct, weight.cols());
+        for position in 0..self.width {
+            let (products, weight) =
+                (scratch.at_mut(position * distinct, 0), weight.at(position * inputs, 0));
+            multiply_add(products, vectors.at(0, 0), weight, [distinct, inputs, output.cols()]);
+        }
+        for tap in self.taps(layout, distinct) {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (row, vector) in (tap.output..).zip(&which[tap.input..][..tap.rows]) {
+                        add_scaled(output.row_mut(row), 1.0, scratch.row(tap.offset + vector));
+                    }
+                },
             );
         }
     }
@@ -143,13 +174,13 @@ impl Conv1d {
         (self.reach() - before, row - before..sequence.end.min(row + self.width - self.reach()))
     }
 
-    fn taps(&self, layout: &Layout, inputs: usize) -> impl Iterator<Item = Tap> {
+    fn taps(&self, layout: &Layout, stride: usize) -> impl Iterator<Item = Tap> {
         layout.sequences().iter().flat_map(move |sequence| {
             (0..self.width).filter_map(move |position| {
                 let rows = sequence.len().saturating_sub(position.abs_diff(self.reach()));
                 let input = sequence.start + position.saturating_sub(self.reach());
                 let output = sequence.start + self.reach().saturating_sub(position);
-                (rows > 0).then_some(Tap { offset: position * inputs, input, output, rows })
+                (rows > 0).then_some(Tap { offset: position * stride, input, output, rows })
             })
         })
     }

@@ -1,7 +1,7 @@
 use super::Dense;
 use super::lstm_cell::{advance, multiply, retreat, squash};
 use crate::kernel::{add_scaled, multiply_add, transposed_multiply_add, vectorised};
-use crate::{Gradients, Init, Layout, Matrix, ParamId, Params};
+use crate::{Gradients, Init, Layout, Matrix, Noise, ParamId, Params};
 
 /// One direction of a long short-term memory.
 ///
@@ -58,30 +58,36 @@ impl Lstm {
         params: &Params,
         layout: &Layout,
         (vectors, which): (&Matrix, &[usize]),
+        noise: Noise,
         state: &mut LstmState,
         output: &mut Matrix,
     ) {
-        let (units, rows, column) = (self.units, layout.rows(), self.first_column(output));
+        let (units, column) = (self.units, self.first_column(output));
         state.order_by_step(layout, self.backwards);
         let LstmState { steps, sources, projected, previous, gates, cells, squashed_cells, .. } =
             state;
         self.from_input.forward(params, vectors, projected);
+        // When only scoring, every step reuses the first one's rows, which stay in the cache.
+        let training = noise.0.is_some();
+        let rows = if training { layout.rows() } else { layout.sequences().len() };
         gates.reshape(rows, 4 * units);
         for matrix in [&mut *previous, cells, squashed_cells] {
             matrix.reshape(rows, units);
         }
         let weight = params.transposed(self.from_previous).at(0, 0);
         for (index, step) in steps.sequences().iter().enumerate() {
-            let values = step.start * units..step.end * units;
-            step.clone().for_each(|row| {
-                gates.row_mut(row).copy_from_slice(projected.row(which[sources[row]]))
-            });
+            let (first, next) = if training { (step.start, step.end) } else { (0, 0) };
+            let (sources, values) =
+                (&sources[step.clone()], first * units..(first + step.len()) * units);
+            for (row, &source) in (first..).zip(sources) {
+                gates.row_mut(row).copy_from_slice(projected.row(which[source]));
+            }
             if index == 0 {
                 cells.values_mut()[values.clone()].fill(0.0);
             } else {
                 multiply_add(
-                    gates.at_mut(step.start, 0),
-                    previous.at(step.start, 0),
+                    gates.at_mut(first, 0),
+                    previous.at(first, 0),
                     weight,
                     [step.len(), units, 4 * units],
                 );
@@ -90,25 +96,25 @@ impl Lstm {
             vectorised(
                 #[inline(always)]
                 || {
-                    for row in step.clone() {
-                        advance(gates.row_mut(row), cells.row_mut(row));
-                    }
-                    squash(
-                        &cells.values()[values.clone()],
-                        &mut squashed_cells.values_mut()[values.clone()],
-                    );
-                    for row in step.clone() {
-                        let result = &mut output.row_mut(sources[row])[column..][..units];
+                    let step_gates = &mut gates.values_mut()[4 * values.start..4 * values.end];
+                    let step_cells = &mut cells.values_mut()[values.clone()];
+                    advance(units, step_gates, step_cells);
+                    squash(step_cells, &mut squashed_cells.values_mut()[values.clone()]);
+                    for (slot, &source) in sources.iter().enumerate() {
+                        let (row, result) =
+                            (first + slot, &mut output.row_mut(source)[column..][..units]);
                         multiply(&gates.row(row)[2 * units..], squashed_cells.row(row), result);
-                        if row - step.start < continuing {
-                            previous.row_mut(row + step.len()).copy_from_slice(result);
+                        if slot < continuing {
+                            previous.row_mut(next + slot).copy_from_slice(result);
                         }
                     }
                 },
             );
-            cells
-                .values_mut()
-                .copy_within(values.start..values.start + continuing * units, values.end);
+            if training {
+                cells
+                    .values_mut()
+                    .copy_within(values.start..values.start + continuing * units, values.end);
+            }
         }
     }
 
@@ -133,6 +139,7 @@ impl Lstm {
             d_outputs,
             ..
         } = state;
+        assert_eq!(gates.rows(), sources.len(), "the forward pass had its noise off");
         let (units, column) = (self.units, self.first_column(d_output));
         let weight = params.get(self.from_previous).at(0, 0);
         let sequences = steps.sequences().first().map_or(0, |first| first.len());

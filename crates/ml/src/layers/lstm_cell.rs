@@ -1,22 +1,25 @@
-//! One step of an LSTM for one sequence, as loops that the compiler turns into vector code.
+//! One step of an LSTM, as loops that the compiler turns into vector code.
 
 use super::activation::sigmoid;
 
-/// Activates one row of `gates`, and takes `cell` from the previous step's value to this one's.
+/// Activates a step's `gates`, and takes `cells` from the previous step's values to this one's.
 ///
 /// The candidate is kept as sigmoid(2x), from which tanh(x) is twice that less one, so one loop activates all four.
 #[inline(always)]
-pub(super) fn advance(gates: &mut [f32], cell: &mut [f32]) {
-    let [.., candidate] = quarters(gates);
-    candidate.iter_mut().for_each(|value| *value *= 2.0);
+pub(super) fn advance(units: usize, gates: &mut [f32], cells: &mut [f32]) {
+    for row in gates.chunks_exact_mut(4 * units) {
+        row[3 * units..].iter_mut().for_each(|candidate| *candidate *= 2.0);
+    }
     for value in gates.iter_mut() {
         *value = sigmoid(*value);
     }
-    let [input, forget, _, candidate] = quarters(gates);
-    for (((cell, input), forget), candidate) in
-        cell.iter_mut().zip(input).zip(forget).zip(candidate)
-    {
-        *cell = *forget * *cell + *input * (2.0 * *candidate - 1.0);
+    for (row, cell) in gates.chunks_exact_mut(4 * units).zip(cells.chunks_exact_mut(units)) {
+        let [input, forget, _, candidate] = quarters(row);
+        for (((cell, input), forget), candidate) in
+            cell.iter_mut().zip(input).zip(forget).zip(candidate)
+        {
+            *cell = *forget * *cell + *input * (2.0 * *candidate - 1.0);
+        }
     }
 }
 
