@@ -74,6 +74,17 @@ fn each_architecture_trains_and_then_works_in_eval_and_scan() {
 }
 
 #[test]
+fn the_default_architecture_is_the_cascade() {
+    let folder = folder();
+    let trained = json(&folder, "train named.csv --out m --epochs 1 --validation 0.2 --json");
+    assert_eq!((&trained["rows"], &trained["validation"]["rows"]), (&320.into(), &80.into()));
+    assert!(json(&folder, "eval named.csv --model m --json")["accuracy"].as_f64().unwrap() > 0.9);
+    assert!(
+        error(&folder, "train named.csv --from m --out n").contains("cannot continue a cascade")
+    );
+}
+
+#[test]
 fn a_dozen_rows_are_enough_to_learn_from() {
     let folder = folder();
     std::fs::write(folder.path().join("few.csv"), table(6, ["0", "1", "1"])).unwrap();

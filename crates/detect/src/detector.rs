@@ -10,7 +10,7 @@ use crate::{Class, Reader, Reads};
 
 /// A trained model of any architecture.
 pub enum Detector {
-    Cascade(Cascade),
+    Cascade(Box<Cascade>),
     Classifier(Box<Classifier>),
 }
 
@@ -40,7 +40,7 @@ impl Detector {
 
     /// The default model, built into the binary.
     pub fn embedded() -> Self {
-        Self::Cascade(Cascade::embedded())
+        Self::Cascade(Box::new(Cascade::embedded()))
     }
 
     pub fn load(path: &Path) -> Result<Self, LoadError> {
@@ -50,7 +50,10 @@ impl Detector {
     }
 
     pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
-        Ok(Self::Classifier(Box::new(Classifier::from_file(file)?)))
+        Ok(match file.architecture.as_str() {
+            Cascade::ARCHITECTURE => Self::Cascade(Box::new(Cascade::from_file(file)?)),
+            _ => Self::Classifier(Box::new(Classifier::from_file(file)?)),
+        })
     }
 
     /// What whoever deploys this model should know that it leaves unread.
