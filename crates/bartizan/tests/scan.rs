@@ -132,3 +132,15 @@ fn a_live_pipe_is_answered_at_once_and_a_closed_one_is_no_error() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
 }
+
+#[test]
+fn exclusions_follow_the_logged_host_and_client() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let settings = "[[site]]\nhost = 'a.example'\n[[site.exclude]]\nclients = ['10.0.0.0/8']";
+    std::fs::write(&config, settings).unwrap();
+    let origins = ["a.example:443 10.0.0.1", "a.example:443 192.0.2.1", "b.example:443 10.0.0.1"];
+    let log = origins.map(|origin| logged(origin, ATTACK)).concat();
+    let (_, out, errors) = scan(log, &["--json", "--config", config.path().to_str().unwrap()]);
+    let lines: Vec<_> = json_lines(&out).iter().map(|found| found["line"].clone()).collect();
+    assert_eq!(lines, [2, 3], "{errors}");
+}

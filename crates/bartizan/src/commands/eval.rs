@@ -9,13 +9,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use bartizan_corpus::Content;
-use bartizan_policy::{Policy, Verdict};
+use bartizan_policy::Verdict;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use super::Outcome;
 use super::data::DataArgs;
-use super::model::ModelArg;
+use super::model::PolicyArgs;
 use figures::Figures;
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     data: DataArgs,
     #[command(flatten)]
-    model: ModelArg,
+    policy: PolicyArgs,
     /// Write the figures as one line of JSON
     #[arg(long)]
     json: bool,
@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let policy = Policy::new(args.model.load()?);
+    let policy = args.policy.load()?;
     if let Some(path) = &args.misses {
         let is_input = args.data.includes(path);
         anyhow::ensure!(!is_input, "{}: --misses would overwrite the data", path.display());
