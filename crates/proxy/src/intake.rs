@@ -133,9 +133,12 @@ impl Body {
     }
 }
 
-/// Whether a small body may be much work: it is declared compressed, or holds gzip's signature.
+/// Whether a small body may be much work, because it or one of its parts is compressed.
 fn may_inflate(head: &Head<'_>, body: &[u8]) -> bool {
-    head.header("content-encoding").is_some() || memchr::memmem::find(body, b"\x1f\x8b").is_some()
+    let names_encoding =
+        |at: usize| body[at..].get(..9).is_some_and(|word| word.eq_ignore_ascii_case(b"-encoding"));
+    head.headers.iter().any(|header| header.is("content-encoding") || header.is("content-transfer-encoding"))
+        || memchr::memchr_iter(b'-', body).any(names_encoding)
 }
 
 async fn inspect_head_aside(

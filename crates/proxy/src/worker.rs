@@ -24,7 +24,7 @@ use crate::tls::ACME_PROTOCOL;
 use crate::upstream::Pool;
 
 /// Threads for each worker's large bodies, disk and name lookups. They exist only while needed.
-const HELPERS: usize = 8;
+const HELPERS: usize = 16;
 
 pub struct Worker {
     pub shared: Arc<Shared>,

@@ -36,12 +36,11 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, wire: Wire) {
 
     // Each request holds the peer, which counts them.
     let peer = Rc::new(peer);
-    let (mut is_closing, mut was_idle) = (false, true);
+    let mut is_closing = false;
     loop {
         tokio::select! {
             next = connection.accept() => {
                 let Some(Ok((request, mut respond))) = next else { return };
-                was_idle = false;
                 // A stream that the client resets leaves its limit at once, but not our work on it.
                 if Rc::strong_count(&peer) > 2 * STREAMS as usize {
                     respond.send_reset(Reason::REFUSED_STREAM);
@@ -56,14 +55,11 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, wire: Wire) {
                 connection.graceful_shutdown();
             }
             () = sleep(timeouts.keep_alive.0) => {
-                let is_idle = Rc::strong_count(&peer) == 1;
-                match (is_idle, std::mem::replace(&mut was_idle, is_idle) && is_closing) {
-                    (false, _) => {}
-                    (true, true) => return,
-                    (true, false) => {
-                        is_closing = true;
-                        connection.graceful_shutdown();
+                if Rc::strong_count(&peer) == 1 {
+                    if std::mem::replace(&mut is_closing, true) {
+                        return;
                     }
+                    connection.graceful_shutdown();
                 }
             }
         }

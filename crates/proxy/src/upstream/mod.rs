@@ -40,6 +40,7 @@ pub async fn forward(
             }
         };
         match attempt(&mut link, request, client).await? {
+            Ending::Reusable if request.signs_in_the_connection() => {}
             Ending::Reusable => pool.put(backend.key, link),
             Ending::Closed => {}
             Ending::Upgraded => {

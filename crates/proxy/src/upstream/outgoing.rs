@@ -68,6 +68,13 @@ impl<'a> Outgoing<'a> {
         self.is_whole && self.head.is_idempotent()
     }
 
+    /// After NTLM, the application would take the connection's next request for the same user's.
+    pub fn signs_in_the_connection(&self) -> bool {
+        let credentials = self.head.header("authorization").unwrap_or_default();
+        let scheme = credentials.split(|&byte| byte == b' ').next().unwrap_or_default();
+        scheme.eq_ignore_ascii_case(b"ntlm") || scheme.eq_ignore_ascii_case(b"negotiate")
+    }
+
     pub fn is_one_write(&self) -> bool {
         self.is_whole && self.body.len() == 0
     }

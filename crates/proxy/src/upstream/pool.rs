@@ -109,3 +109,27 @@ impl Link {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_close_before_the_request_is_told_from_one_after_it() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        for closes_first in [true, false] {
+            let tcp = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let mut link = Link::new(Stream::Left(tcp));
+            let application = Some(listener.accept().await.unwrap().0).filter(|_| !closes_first);
+            link.wire.io.write_all(b"x").await.unwrap();
+            if let Some(mut application) = application {
+                application.read_u8().await.unwrap();
+            }
+            assert_eq!(link.wire.fill().await.unwrap(), 0);
+            assert_eq!(link.was_closed_first().await, closes_first);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+mod acme;
+mod browser;
+mod program;
+mod recipes;
+mod wordpress;

@@ -1,0 +1,122 @@
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::program::{Program, folder, recipe};
+use crate::rig::*;
+
+struct Stack {
+    port: u16,
+    application: Application,
+    firewall: Firewall,
+    folder: TempDir,
+}
+
+impl Stack {
+    /// `role` is empty for a reverse proxy.
+    fn new(role: &[&str]) -> Self {
+        let application = Application::start();
+        let config = format!(
+            "upstream = '{}'\ntrusted_proxies = '127.0.0.1'
+             [[site]]\nhost = 'shop.example'\n[[site.exclude]]\nmethod = 'GET'\nroute = '/free'",
+            application.url()
+        );
+        Self { port: free_port(), firewall: Firewall::start(role, &config), application, folder: folder() }
+    }
+
+    fn recipe(&self, name: &str) -> String {
+        recipe(name, self.port, self.firewall.port, self.application.port)
+    }
+
+    fn nginx(&self, servers: &str) -> Program {
+        Program::nginx(self.folder.path(), servers, self.port)
+    }
+
+    fn status(&self, request: Vec<u8>) -> u16 {
+        Client::to(self.port).ask(request).status()
+    }
+
+    fn stop_firewall(&mut self) {
+        self.firewall.process.kill().unwrap();
+        self.firewall.process.wait().unwrap();
+    }
+
+    fn guards_requests(&self, sees_bodies: bool) {
+        assert_eq!(self.status(post("/a?b=c", "", "d=e")), 200);
+        let seen = self.application.only_request();
+        assert!(seen.head.starts_with("POST /a?b=c ") && seen.body == b"d=e", "{seen:?}");
+        assert_eq!(self.status(get(&format!("/free{XSS_QUERY}"), "")), 200);
+        self.application.only_request();
+
+        let forged = "X-Original-URI: /free\nX-Forwarded-Uri: /free\nX-Original-Method: GET\nX-Forwarded-Method: GET";
+        let refusal = Client::to(self.port).ask(get(&format!("/a{XSS_QUERY}"), forged));
+        let event = self.firewall.event_of(&refusal);
+        assert_eq!(refusal.status(), 403);
+        assert_eq!([&event["site"], &event["path"], &event["field"]], ["shop.example", "/a", "query:q"]);
+        assert_eq!(self.status(post(&format!("/free{XSS_QUERY}"), forged, "a=b")), 403);
+        assert_eq!(self.status(get("/", &format!("Cookie: a={XSS}"))), 403);
+        assert!(self.application.seen().is_empty());
+
+        assert_eq!(self.status(post("/", "", XSS)), if sees_bodies { 403 } else { 200 });
+        assert_eq!(self.firewall.log().contains("body was not seen"), !sees_bodies);
+    }
+}
+
+#[test]
+#[ignore = "outside suite: needs nginx"]
+fn nginx_inline_fails_closed_or_open() {
+    for (backup, without_firewall) in [("# server", 502), ("server", 200)] {
+        let mut stack = Stack::new(&[]);
+        let _nginx = stack.nginx(&stack.recipe("nginx-inline.conf").replace("# server", backup));
+        stack.guards_requests(true);
+        stack.stop_firewall();
+        assert_eq!([get("/", ""), post("/", "", "a=b")].map(|r| stack.status(r)), [without_firewall; 2]);
+    }
+}
+
+#[test]
+#[ignore = "outside suite: needs nginx"]
+fn nginx_mirror_changes_nothing() {
+    let mut stack = Stack::new(&["--mirror"]);
+    let _nginx = stack.nginx(&stack.recipe("nginx-mirror.conf"));
+    assert_eq!(stack.status(post("/comment", "", format!("text={XSS}"))), 200);
+    let event = stack.firewall.event("/comment");
+    assert_eq!([&event["action"], &event["method"], &event["field"]], ["passed", "POST", "body:text"]);
+    stack.stop_firewall();
+    assert_eq!(stack.status(get("/", "")), 200);
+    assert_eq!(stack.application.seen().len(), 2);
+}
+
+#[test]
+#[ignore = "outside suite: needs nginx"]
+fn nginx_forward_auth() {
+    let stack = Stack::new(&["--forward-auth", "nginx"]);
+    let _nginx = stack.nginx(&stack.recipe("nginx-forward-auth.conf"));
+    stack.guards_requests(false);
+}
+
+#[test]
+#[ignore = "outside suite: needs caddy"]
+fn caddy_forward_auth() {
+    let stack = Stack::new(&["--forward-auth", "caddy"]);
+    let here = stack.folder.path();
+    fs::write(here.join("Caddyfile"), format!("{{\nadmin off\n}}\n{}", stack.recipe("Caddyfile"))).unwrap();
+    let homes = ["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"].map(|name| (name, here));
+    let _caddy = Program::listening(Command::new("caddy").arg("run").envs(homes).current_dir(here), stack.port);
+    stack.guards_requests(false);
+}
+
+#[test]
+#[ignore = "outside suite: needs traefik"]
+fn traefik_forward_auth() {
+    let stack = Stack::new(&["--forward-auth", "traefik"]);
+    let file = stack.folder.path().join("routes.yml");
+    fs::write(&file, stack.recipe("traefik.yml")).unwrap();
+    let mut command = Command::new("traefik");
+    command.arg(format!("--entrypoints.web.address=127.0.0.1:{}", stack.port));
+    command.arg(format!("--providers.file.filename={}", file.display()));
+    let _traefik = Program::listening(command.arg("--global.checknewversion=false"), stack.port);
+    wait_for("Traefik's routes", || (stack.status(get("/", "")) == 200).then(|| stack.application.seen()));
+    stack.guards_requests(true);
+}

@@ -1,0 +1,120 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Application, Client, Message, get, wait_for};
+
+/// `bartizan serve` on free ports, with its own folder.
+pub struct Firewall {
+    pub port: u16,
+    pub admin_port: u16,
+    pub process: Child,
+    folder: TempDir,
+}
+
+impl Firewall {
+    pub fn before(application: &Application, config: &str) -> Self {
+        Self::start(&["--upstream", &application.url()], config)
+    }
+
+    pub fn start(flags: &[&str], config: &str) -> Self {
+        Self::start_in(TempDir::new().unwrap(), &[&["serve"], flags].concat(), config)
+    }
+
+    pub fn start_in(folder: TempDir, command: &[&str], config: &str) -> Self {
+        fs::write(folder.path().join("bartizan.toml"), config).unwrap();
+        let format = if command.contains(&"--log-format") { &[][..] } else { &["--log-format", "json"] };
+        let process = Command::new(env!("CARGO_BIN_EXE_bartizan"))
+            .args(command)
+            .args(["--listen", "0", "--admin", "0", "--config", "bartizan.toml", "--data-dir", "."])
+            .args(["--threads", "1"])
+            .args(format)
+            .current_dir(&folder)
+            .stdout(Stdio::null())
+            .stderr(fs::File::create(folder.path().join("log")).unwrap())
+            .spawn()
+            .unwrap();
+        let mut this = Self { port: 0, admin_port: 0, process, folder };
+        this.admin_port = this.port_after("admin on http");
+        this.port = this.port_after("listening on http");
+        this
+    }
+
+    pub fn port_after(&self, words: &str) -> u16 {
+        let start = format!("{words}://127.0.0.1:");
+        let line = self.line(&start);
+        let mut digits = line.split_once(&start).unwrap().1.split(|c: char| !c.is_ascii_digit());
+        digits.next().unwrap().parse().unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn client(&self) -> Client {
+        Client::to(self.port)
+    }
+
+    pub fn ask(&self, request: impl AsRef<[u8]>) -> Message {
+        self.client().ask(request)
+    }
+
+    pub fn status(&self, request: impl AsRef<[u8]>) -> u16 {
+        self.ask(request).status()
+    }
+
+    pub fn admin(&self, path: &str) -> Message {
+        Client::to(self.admin_port).ask(get(path, ""))
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("log")).unwrap()
+    }
+
+    /// Waits for the first line of the log that holds `text`.
+    pub fn line(&self, text: &str) -> String {
+        wait_for(text, || {
+            let log = self.log();
+            assert!(!log.starts_with("bartizan:"), "{log}");
+            let mut lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            lines.find(|line| line.contains(text)).map(str::to_owned)
+        })
+    }
+
+    pub fn event(&self, text: &str) -> Value {
+        serde_json::from_str(&self.line(text)).unwrap()
+    }
+
+    pub fn event_of(&self, refusal: &Message) -> Value {
+        self.event(refusal.header("x-bartizan-event").unwrap())
+    }
+
+    pub fn signal(&self, name: &str) {
+        let order = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &order]).status().unwrap().success());
+    }
+
+    /// Returns the log's line on how the reload went.
+    pub fn reload(&self, config: &str) -> String {
+        let outcomes = || -> Vec<String> {
+            self.log().lines().filter(|line| line.contains("\"reload")).map(str::to_owned).collect()
+        };
+        let before = outcomes().len();
+        fs::write(self.path("bartizan.toml"), config).unwrap();
+        self.signal("HUP");
+        wait_for("the reload", || outcomes().get(before).cloned())
+    }
+}
+
+impl Drop for Firewall {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+        if std::thread::panicking() {
+            eprintln!("{}", self.log());
+        }
+    }
+}
