@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use bartizan_detect::{Detector, Reader};
-use bartizan_request::{Exceeded, Field, FieldSink};
+use bartizan_request::{Exceeded, Field, FieldSink, Memo, Recall};
 
 use crate::{Exclusion, Finding, Route, Verdict, redact};
 
@@ -21,6 +21,8 @@ impl Inspection {
             floor: site.floor,
             exclusions: site.exclusions.iter().filter(applies).cloned().collect(),
             finding: None,
+            memo: Arc::clone(&route.policy.memo),
+            hits: 0,
         };
         Self { reader: detector.reader(site.limits.extraction), worst, exceeded: None }
     }
@@ -67,11 +69,15 @@ struct WorstSpan {
     floor: f32,
     exclusions: Vec<Arc<Exclusion>>,
     finding: Option<Finding>,
+    memo: Arc<Memo>,
+    /// Excluded ones too: the next request may not meet the same exclusions.
+    hits: usize,
 }
 
 impl FieldSink for WorstSpan {
     fn field(&mut self, field: &Field<'_>) {
         self.detector.examine(field, self.floor, &mut |hit| {
+            self.hits += 1;
             if self.finding.as_ref().is_none_or(|worst| hit.score > worst.score)
                 && !self.exclusions.iter().any(|rule| rule.covers(field, hit.class))
             {
@@ -83,5 +89,13 @@ impl FieldSink for WorstSpan {
                 });
             }
         });
+    }
+
+    fn recall(&self) -> Option<Recall<'_>> {
+        Some(Recall {
+            memo: &self.memo,
+            settings: self.floor.to_bits().into(),
+            findings: self.hits,
+        })
     }
 }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
-use bartizan_request::Request;
+use bartizan_request::{Memo, Request};
 
 use crate::config::{List, Network, SiteSection};
 use crate::path::{Readings, split_absolute, split_query};
@@ -15,6 +15,7 @@ use crate::{Config, Inspection, RateLimit, Site, Verdict};
 /// A detector and the settings under which it judges.
 pub struct Policy {
     pub(crate) detector: Arc<Detector>,
+    pub(crate) memo: Arc<Memo>,
     /// The first takes the requests that no other does.
     sites: Vec<Site>,
     /// Sites by host, the longest path first. `*.example.com` is filed under `.example.com`, and a
@@ -61,7 +62,7 @@ impl Policy {
         for indexes in by_host.values_mut() {
             indexes.sort_by_key(|&index| Reverse(sites[index].path.depth()));
         }
-        Self { detector, sites, by_host, allowed: config.allow.clone() }
+        Self { detector, memo: Arc::default(), sites, by_host, allowed: config.allow.clone() }
     }
 
     pub fn sites(&self) -> &[Site] {

@@ -31,7 +31,9 @@ impl Extractor {
 
         let (path, query) = split_once(without_authority(target), b'?');
         let mut out = Unwrapper::new(&mut self.context, sink, Place::Path);
-        out.rewritten(|plain| percent::decode(path, plain), |out, plain| out.value(b"", plain));
+        out.unless_passed(b"", path, |out| {
+            out.rewritten(|plain| percent::decode(path, plain), |out, plain| out.value(b"", plain));
+        });
         out.place = Place::Query;
         Form::default().feed(query, true, &mut out);
 
@@ -39,10 +41,10 @@ impl Extractor {
             self.body_headers.note(name, value);
             if name.eq_ignore_ascii_case("cookie") {
                 out.place = Place::Cookie;
-                cookies(value, &mut out);
+                out.unless_passed(b"header", value, |out| cookies(value, out));
             } else {
                 out.place = Place::Header;
-                header(name, value, &mut out);
+                out.unless_passed(name.as_bytes(), value, |out| header(name, value, out));
             }
         }
         self.context.outcome()
@@ -93,8 +95,10 @@ fn cookies(header: &[u8], out: &mut Unwrapper<'_>) {
         as_browsers_write &= rest.first().is_none_or(|&next| next == b' ')
             && (pair.trim_ascii().is_empty()
                 || (pair.contains(&b'=') && Form::is_ordinary_name(name)));
-        out.text(name, Role::Name, name);
-        out.value(name, value);
+        out.unless_passed(b"pair", pair, |out| {
+            out.text(name, Role::Name, name);
+            out.value(name, value);
+        });
     }
     // A semicolon may be part of an attack, on an application that does not split there.
     if !as_browsers_write {

@@ -1,3 +1,5 @@
+use crate::Recall;
+
 /// One decoded piece of a request.
 #[derive(Clone, Copy, Debug)]
 pub struct Field<'a> {
@@ -60,6 +62,11 @@ impl Place {
 /// Receives each field as soon as it is whole.
 pub trait FieldSink {
     fn field(&mut self, field: &Field<'_>);
+
+    /// A sink that wants every field, repeated or not, offers nothing.
+    fn recall(&self) -> Option<Recall<'_>> {
+        None
+    }
 }
 
 impl<F: FnMut(&Field<'_>)> FieldSink for F {

@@ -3,11 +3,14 @@
 use crate::decode::survey::Survey;
 use crate::decode::{base64, comments, escapes, noise, percent};
 use crate::json::Json;
-use crate::{Exceeded, Field, FieldSink, Limits, Place, Role, xml};
+use crate::{Exceeded, Field, FieldSink, Limits, Place, Recall, Role, xml};
 
 /// Advertising redirects reach eight layers. The same number bounds all the work on a value as a
 /// multiple of its length, since one layer can be read in several ways.
 const MAX_LAYERS: usize = 24;
+
+/// A shorter value is quicker to read again than to look up.
+const WORTH_REMEMBERING: usize = 16;
 
 /// What the parsers of one request share.
 pub(crate) struct Context {
@@ -16,13 +19,22 @@ pub(crate) struct Context {
     pub decompressed: u64,
     exceeded: Option<Exceeded>,
     binary_bytes: usize,
+    site_key: Option<u64>,
     spare: Vec<Vec<u8>>,
 }
 
 impl Context {
     pub fn new(limits: Limits) -> Self {
         let (host, spare) = Default::default();
-        Self { limits, host, decompressed: 0, exceeded: None, binary_bytes: 0, spare }
+        Self {
+            limits,
+            host,
+            decompressed: 0,
+            exceeded: None,
+            binary_bytes: 0,
+            site_key: None,
+            spare,
+        }
     }
 
     pub fn outcome(&self) -> Result<(), Exceeded> {
@@ -58,7 +70,38 @@ impl<'a> Unwrapper<'a> {
         if self.layer == 0 {
             self.budget = (text.len() + 64) * MAX_LAYERS;
         }
-        self.descend(Slot { name, role }, text, true);
+        let read = |this: &mut Self| this.descend(Slot { name, role }, text, true);
+        // The path, headers and cookies are remembered whole, before they get here.
+        if text.len() >= WORTH_REMEMBERING
+            && role == Role::Value
+            && matches!(self.place, Place::Query | Place::Body)
+        {
+            self.unless_passed(name, text, read);
+        } else {
+            read(self);
+        }
+    }
+
+    /// Calls `read`, unless it has been called with the same text in the same place and the sink
+    /// found nothing.
+    pub fn unless_passed(&mut self, name: &[u8], text: &[u8], read: impl FnOnce(&mut Self)) {
+        let Some(Recall { memo, settings, findings }) = self.sink.recall() else {
+            return read(self);
+        };
+        let site =
+            *self.context.site_key.get_or_insert_with(|| memo.key((settings, &self.context.host)));
+        let key = memo.key((site ^ self.place as u64, name, text));
+        if memo.has(key) {
+            return;
+        }
+        read(self);
+        // Binary data is read less closely the more of it a request has.
+        let was_read_closely = self.context.binary_bytes == 0 && !self.is_refused();
+        if let Some(now) =
+            self.sink.recall().filter(|now| was_read_closely && now.findings == findings)
+        {
+            now.memo.add(key);
+        }
     }
 
     /// A value that is known to hold no encoding.
@@ -94,7 +137,7 @@ impl<'a> Unwrapper<'a> {
             return;
         }
         let survey = Survey::of(text);
-        if survey.is_plain() && !survey.may_hold_base64() {
+        if survey.is_plain() && base64::find(text).is_none() {
             return self.emit(slot, text);
         }
         if self.layer >= MAX_LAYERS || text.len() > self.budget {
@@ -137,9 +180,7 @@ impl<'a> Unwrapper<'a> {
         if survey.has_star() {
             self.uncommented(slot, text);
         }
-        if survey.may_hold_base64() {
-            self.base64_runs(slot, text);
-        }
+        self.base64_runs(slot, text);
     }
 
     /// Whether `decode` found anything to do. Every escape is longer than what it stands for.

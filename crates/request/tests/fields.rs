@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use bartizan_request::{Exceeded, Extractor, Field, Limits};
+use bartizan_request::{Exceeded, Extractor, Field, FieldSink, Limits, Memo, Recall};
 use base64::prelude::*;
 use proptest::prelude::*;
 
@@ -344,4 +344,40 @@ proptest! {
         };
         assert_holds(&fields, "body:q", ATTACK);
     }
+}
+
+/// Finds something in any field that holds `!`.
+#[derive(Default)]
+struct Forgetful {
+    memo: Memo,
+    settings: u64,
+    seen: Vec<String>,
+}
+
+impl FieldSink for Forgetful {
+    fn field(&mut self, field: &Field<'_>) {
+        self.seen.push(String::from_utf8_lossy(field.text).into_owned());
+    }
+
+    fn recall(&self) -> Option<Recall<'_>> {
+        let findings = self.seen.iter().filter(|text| text.contains('!')).count();
+        Some(Recall { memo: &self.memo, settings: self.settings, findings })
+    }
+}
+
+#[test]
+fn only_what_passed_in_the_same_setting_is_skipped() {
+    let mut sink = Forgetful::default();
+    let mut seen = |settings: u64, headers: &[(&str, &str)]| {
+        sink.settings = settings;
+        let headers = headers.iter().map(|&(name, value)| (name, value.as_bytes()));
+        Extractor::new(Limits::default()).head(b"", headers, &mut sink).unwrap();
+        std::mem::take(&mut sink.seen).join(" ")
+    };
+    let request = [("A", "one"), ("Cookie", "b=two; c=%21")];
+    assert_eq!(seen(0, &request), "one b two c !");
+    assert_eq!(seen(0, &request), "c !");
+    assert_eq!(seen(1, &request), "one b two c !");
+    assert_eq!(seen(0, &[("B", "one")]), "one");
+    assert_eq!(seen(0, &[("A", "one"), ("Host", "h")]), "one h");
 }

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::Cascade;
 use super::judge::Judge;
 use super::lexicon::Roles;
-use super::memo::Memo;
 use super::screen::{Screen, WEIGHTS};
 use super::vocabulary::Vocabulary;
 use crate::Detector;
@@ -38,7 +37,7 @@ impl Cascade {
         let weights = weights
             .try_into()
             .map_err(|_| ModelError::Damaged("the screen has the wrong size".to_owned()))?;
-        Ok(Self { vocabulary, screen: Screen { weights }, judge, even_odds, memo: Memo::default() })
+        Ok(Self { vocabulary, screen: Screen { weights }, judge, even_odds })
     }
 
     pub fn to_file(&self) -> ModelFile {

@@ -5,7 +5,6 @@ mod evidence;
 mod file;
 mod judge;
 mod lexicon;
-mod memo;
 mod screen;
 mod span;
 mod tokens;
@@ -18,7 +17,6 @@ use bartizan_request::Field;
 
 use evidence::{Setting, Window};
 use judge::{Judge, Workspace};
-use memo::Memo;
 use screen::Screen;
 use span::Span;
 use tokens::Tokens;
@@ -33,7 +31,6 @@ pub struct Cascade {
     judge: Judge,
     /// The judge's log-odds that count as even. Attacks are far rarer in traffic than in training.
     even_odds: f32,
-    memo: Memo,
 }
 
 thread_local! {
@@ -45,27 +42,38 @@ impl Cascade {
         if is_inert(field.text) {
             return;
         }
-        self.memo.unless_cleared(field.text, || {
-            SCRATCH.with_borrow_mut(|(tokens, workspace)| {
-                tokens.read(field.text, &self.vocabulary);
-                self.screen.windows(&tokens.list, screen::THRESHOLD, |suspect| {
-                    let window = Window { text: field.text, tokens: &tokens.list[suspect] };
-                    let span = Span::new(window, &Setting::of(field), &self.vocabulary);
-                    let (class, odds) = self.judge.weigh(&span, workspace);
-                    let score = 1.0 / (1.0 + (self.even_odds - odds).exp());
-                    if score >= floor {
-                        report(Hit { class, score, span: window.bytes() });
-                    }
-                })
-            })
+        SCRATCH.with_borrow_mut(|(tokens, workspace)| {
+            tokens.read(field.text, &self.vocabulary);
+            self.screen.windows(&tokens.list, screen::THRESHOLD, |suspect| {
+                let window = Window { text: field.text, tokens: &tokens.list[suspect] };
+                let span = Span::new(window, &Setting::of(field), &self.vocabulary);
+                let (class, odds) = self.judge.weigh(&span, workspace);
+                let score = 1.0 / (1.0 + (self.even_odds - odds).exp());
+                if score >= floor {
+                    report(Hit { class, score, span: window.bytes() });
+                }
+            });
         });
     }
 }
 
-/// A lone word, number or identifier means nothing to any interpreter.
+/// A lone word, number or file name means nothing to any interpreter. A class name, with its
+/// several dots, can.
 fn is_inert(text: &[u8]) -> bool {
-    text.first().is_none_or(u8::is_ascii_alphanumeric)
-        && text
-            .iter()
-            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.'))
+    let (mut is_plain, mut dots) = (true, 0_usize);
+    for &byte in text.iter().take(LONGEST_INERT + 1) {
+        is_plain &= byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'_') | (byte == b'.');
+        dots += usize::from(byte == b'.');
+    }
+    match text.first() {
+        None => true,
+        Some(first) => {
+            is_plain
+                && text.len() <= LONGEST_INERT
+                && (first.is_ascii_digit() || (first.is_ascii_alphabetic() && dots < 2))
+        }
+    }
 }
+
+/// The screen is quicker than [`is_inert`] on anything longer.
+const LONGEST_INERT: usize = 48;

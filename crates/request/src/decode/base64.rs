@@ -10,7 +10,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use super::noise::is_text;
 
 /// Shorter words decode to text by chance too often.
-pub(crate) const SHORTEST_RUN: usize = 10;
+const SHORTEST_RUN: usize = 10;
 
 /// How Java, .NET, Ruby and Python begin a serialised object, which is binary but names classes.
 const SERIALISED: [&[u8]; 7] = [b"rO0AB", b"AAEAAAD", b"BAh", b"gAJj", b"gANj", b"gASV", b"gAWV"];
@@ -22,21 +22,48 @@ const LENIENT: GeneralPurpose = GeneralPurpose::new(
         .with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
+/// What each letter and digit stands for.
+const VALUES: [u8; 256] = {
+    let mut values = [NOT_ALPHANUMERIC; 256];
+    let mut value = 0;
+    while value < 62 {
+        values[b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"[value] as usize] =
+            value as u8;
+        value += 1;
+    }
+    values
+};
+const NOT_ALPHANUMERIC: u8 = 0x80;
+
 /// Where the next base64 that is worth decoding starts.
 pub(crate) fn find(text: &[u8]) -> Option<usize> {
     let mut start = 0;
     loop {
-        // Looking backwards from the far end skips most of a text that has only short words.
-        let window = text.get(start..start + SHORTEST_RUN)?;
-        if let Some(gap) = window.iter().rposition(|byte| !byte.is_ascii_alphanumeric()) {
-            start += gap + 1;
+        let window = text[start..].first_chunk()?;
+        // Going on after the last gap skips most of a text that has only short words.
+        if let Some(gap) = gaps::<SHORTEST_RUN>(window).checked_ilog2() {
+            start += gap as usize + 1;
             continue;
         }
         if opens_text(window) || is_serialised(window) {
             return Some(start);
         }
-        start += text[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        loop {
+            let gaps = gaps::<8>(text[start..].first_chunk()?);
+            start += gaps.trailing_zeros().min(8) as usize;
+            if gaps != 0 {
+                break;
+            }
+        }
     }
+}
+
+/// A bit for each byte that is no letter or digit.
+fn gaps<const N: usize>(bytes: &[u8; N]) -> u32 {
+    bytes
+        .iter()
+        .enumerate()
+        .fold(0, |gaps, (at, &byte)| gaps | u32::from(VALUES[usize::from(byte)] >> 7) << at)
 }
 
 /// Decodes the base64 that `text` starts with, across line breaks, and says how much it took.
@@ -72,15 +99,10 @@ fn is_serialised(text: &[u8]) -> bool {
     SERIALISED.iter().any(|magic| text.starts_with(magic))
 }
 
-fn opens_text(run: &[u8]) -> bool {
-    let value = |digit: u8| match digit {
-        b'a'.. => digit - b'a' + 26,
-        b'A'.. => digit - b'A',
-        _ => digit - b'0' + 52,
-    };
-    let bits = run.iter().fold(0_u64, |bits, &digit| bits << 6 | u64::from(value(digit)));
-    let bytes = (bits << 4).to_be_bytes();
-    let opening = &bytes[..7];
-    let no_controls = opening.iter().all(|&byte| is_text(byte) || byte >= 0x80);
-    no_controls && str::from_utf8(opening).err().is_none_or(|error| error.error_len().is_none())
+fn opens_text(run: &[u8; SHORTEST_RUN]) -> bool {
+    let bits =
+        run.iter().fold(0_u64, |bits, &digit| bits << 6 | u64::from(VALUES[usize::from(digit)]));
+    let opening = &(bits << 4).to_be_bytes()[..7];
+    let is_utf8 = str::from_utf8(opening).err().is_none_or(|error| error.error_len().is_none());
+    is_utf8 && opening.iter().all(|&byte| is_text(byte) || byte >= 0x80)
 }

@@ -6,9 +6,22 @@ use super::{base64, hex, push_char};
 /// A character, and how many bytes spelled it.
 type Escape = Option<(u32, usize)>;
 
+const MAY_START: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = matches!(
+            byte as u8,
+            b'&' | b'\\' | b'+' | 0xc0..=0xc2 | 0xe0 | 0xe2 | 0xe5 | 0xef | 0xf0 | 0xf8 | 0xfc
+        );
+        byte += 1;
+    }
+    table
+};
+
 pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
-    let (mut copied, mut at) = (0, 0);
-    let may_start = |&byte: &u8| matches!(byte, b'&' | b'\\' | b'+' | 0xc0 | 0xc1 | 0xe0..);
+    let (mut copied, mut at, mut has_octal) = (0, 0, false);
+    let may_start = |&byte: &u8| MAY_START[usize::from(byte)];
     while let Some(skipped) = text[at..].iter().position(may_start) {
         at += skipped;
         let rest = &text[at..];
@@ -19,7 +32,7 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
         };
         let escape = match rest[0] {
             b'&' => entity(rest),
-            b'\\' => backslash(rest),
+            b'\\' => backslash(rest, &mut has_octal),
             b'+' => None,
             _ => overlong(rest).or_else(|| look_alike(rest)),
         };
@@ -32,6 +45,10 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
                 push_char(code, out)
             }
             length
+        } else if let Some(invisible) =
+            INVISIBLE.iter().find(|mark| rest.starts_with(mark.as_bytes()))
+        {
+            keep_literal(out, invisible.len())
         } else if let Some((ascii, length)) = utf7(rest) {
             keep_literal(out, length);
             out.extend(ascii);
@@ -42,6 +59,9 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
     }
     out.extend_from_slice(&text[copied..]);
 }
+
+/// Characters of no width, which cut a word for us and which an application may drop.
+const INVISIBLE: [&str; 6] = ["\u{ad}", "\u{200b}", "\u{200c}", "\u{200d}", "\u{2060}", "\u{feff}"];
 
 /// The names of ASCII characters: no other entity can spell syntax.
 #[rustfmt::skip]
@@ -72,7 +92,8 @@ fn entity(text: &[u8]) -> Escape {
     Some((code, end + usize::from(text.get(end) == Some(&b';'))))
 }
 
-fn backslash(text: &[u8]) -> Escape {
+/// `\50` is `(` in JavaScript and `P` in CSS; an earlier three-digit escape settles which.
+fn backslash(text: &[u8], has_octal: &mut bool) -> Escape {
     match text {
         [_, b'u', b'{', rest @ ..] => {
             let (code, digits) = number(rest, 16, usize::MAX)?;
@@ -84,7 +105,10 @@ fn backslash(text: &[u8]) -> Escape {
         // give a printable character count.
         [_, rest @ ..] => {
             let printable = |&(code, _): &(u32, usize)| (0x20..0x7f).contains(&code);
-            let octal = number(rest, 8, 3).filter(|&(_, digits)| digits == 3).filter(printable);
+            let octal = number(rest, 8, 3)
+                .filter(|&(_, digits)| digits == 3 || *has_octal)
+                .filter(printable);
+            *has_octal |= octal.is_some();
             let (code, digits) = octal.or_else(|| number(rest, 16, 6).filter(printable))?;
             Some((code, digits + 1))
         }

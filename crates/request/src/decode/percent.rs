@@ -16,7 +16,7 @@ pub(crate) fn decode_form(text: &[u8], out: &mut Vec<u8>) {
 
 fn decode_with(mut text: &[u8], out: &mut Vec<u8>, copy: impl Fn(&[u8], &mut Vec<u8>)) {
     out.reserve(text.len());
-    while let Some(at) = memchr(b'%', text) {
+    while let Some(at) = next_percent(text) {
         copy(&text[..at], out);
         text = &text[at + 1..];
         if let Some(byte) = text.get(..2).and_then(hex) {
@@ -32,4 +32,11 @@ fn decode_with(mut text: &[u8], out: &mut Vec<u8>, copy: impl Fn(&[u8], &mut Vec
         }
     }
     copy(text, out);
+}
+
+/// Escapes come in clusters, where a look at the next few bytes beats setting up a vector search.
+fn next_percent(text: &[u8]) -> Option<usize> {
+    let (near, far) = text.split_at(text.len().min(8));
+    let found = near.iter().position(|&byte| byte == b'%');
+    found.or_else(|| Some(near.len() + memchr(b'%', far)?))
 }

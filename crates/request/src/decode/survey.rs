@@ -1,5 +1,3 @@
-use super::base64::SHORTEST_RUN;
-
 /// What one pass over a value shows, so that most values skip most decoders.
 #[derive(Clone, Copy)]
 pub(crate) struct Survey(u8);
@@ -10,15 +8,12 @@ const SYNTAX: u8 = 4;
 const STAR: u8 = 8;
 const UNUSUAL: u8 = 16;
 const BRACKET: u8 = 32;
-const LONG_RUN: u8 = 64;
-const ALPHANUMERIC: u8 = 128;
 
 const KINDS: [u8; 256] = {
     let mut kinds = [0; 256];
     let mut byte = 0;
     while byte < 256 {
         kinds[byte] = match byte as u8 {
-            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => ALPHANUMERIC,
             b'%' => PERCENT,
             b'&' | b'+' => ESCAPE,
             b'\\' => ESCAPE | SYNTAX,
@@ -38,14 +33,9 @@ const KINDS: [u8; 256] = {
 
 impl Survey {
     pub fn of(text: &[u8]) -> Self {
-        let (mut seen, mut run, mut longest) = (0, 0, 0);
-        for &byte in text {
-            let kind = KINDS[usize::from(byte)];
-            seen |= kind;
-            run = (run + 1) * usize::from(kind >> 7);
-            longest = run.max(longest);
-        }
-        Self(seen | if longest >= SHORTEST_RUN { LONG_RUN } else { 0 })
+        let of = |bytes: &[u8]| bytes.iter().fold(0, |seen, &byte| seen | KINDS[usize::from(byte)]);
+        let (eights, rest) = text.as_chunks::<8>();
+        Self(eights.iter().fold(of(rest), |seen, eight| seen | of(eight)))
     }
 
     /// Whether there is nothing to decode or parse, base64 aside.
@@ -72,10 +62,6 @@ impl Survey {
 
     pub fn has_control_or_non_ascii(self) -> bool {
         self.has(UNUSUAL)
-    }
-
-    pub fn may_hold_base64(self) -> bool {
-        self.has(LONG_RUN)
     }
 
     fn has(self, kinds: u8) -> bool {

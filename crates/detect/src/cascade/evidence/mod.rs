@@ -127,15 +127,15 @@ impl<'a> Window<'a> {
             SqlStatement,
         ];
         let mut found = false;
-        for first in (0..notes.len()).filter(|&at| self.is_word(at) && !self.is_word(at + 1)) {
+        for first in (0..notes.len()).filter(|&at| self.is_word(at)) {
             let (mut joined, mut length) = ([0; 16], 0);
             let mut quoted = false;
             for at in first..notes.len() {
                 let (piece, spaced) = (self.spelling(at), at > first && self.is_spaced(at));
                 if !self.is_word(at) {
                     quoted |= b"'\"`".contains(&self.char(at));
-                    let glue = b"'\"`\\^$@[]*".contains(&self.char(at)) || self.is_blank(at);
-                    if (glue && !spaced) || (quoted && b"'\"`+.~|/".contains(&self.char(at))) {
+                    let glue = b"'\"`\\^$@[]*%/".contains(&self.char(at)) || self.is_blank(at);
+                    if (glue && !spaced) || (quoted && b"'\"`+.,~|".contains(&self.char(at))) {
                         continue;
                     }
                     break;

@@ -54,7 +54,7 @@ const ATTACKS: [(&str, Class, Holds, u32); 30] = [
 
 #[rustfmt::skip]
 const HARMLESS: [(&str, Holds, u32); 13] = [
-    ("question", Anywhere, 40), ("post", Anywhere, 34), ("code", Anywhere, 26), ("markup", Anywhere, 8),
+    ("question", Anywhere, 40), ("post", Anywhere, 34), ("listing", Anywhere, 26), ("markup", Anywhere, 8),
     ("typed", Anywhere, 26), ("secret", Alone, 12), ("machine", Alone, 36), ("sentence", Anywhere, 6),
     ("site-path", AsPath, 5), ("parameter-name", AsName, 3), ("filter-operator", AsFilterName, 2),
     ("local-link", AsLink, 3), ("own-link", AtHome, 2),
@@ -143,6 +143,21 @@ fn disguised(text: String, class: Option<Class>, rng: &mut Rng) -> String {
     match rng.u8(..40) {
         0..3 => text.replace(' ', "+"),
         3..8 if class == Some(Sqli) => text.replace(' ', gaps[rng.usize(..gaps.len())]),
+        8 if matches!(class, Some(Sqli | Xss | Code | Cmdi)) => cut_words(&text, rng),
         _ => text,
     }
+}
+
+/// Filters that delete characters, and code that joins strings, put cut words together again.
+fn cut_words(text: &str, rng: &mut Rng) -> String {
+    let glues = ["\t", "\n", "\\", "'+'", "\",\"", "\\\",\\\"", "','", "/**/", "%", "\"\"", "'||'"];
+    let glue = glues[rng.usize(..glues.len())];
+    let cut = |word: &str| match word.len() > 4 && word.is_ascii() && rng.bool() {
+        true => {
+            let (before, after) = word.split_at(rng.usize(1..word.len() - 1));
+            [before, glue, after].concat()
+        }
+        false => word.to_owned(),
+    };
+    text.split_inclusive(|letter: char| !letter.is_ascii_alphabetic()).map(cut).collect()
 }

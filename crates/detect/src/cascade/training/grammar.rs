@@ -41,7 +41,7 @@ pub(super) struct Grammar<'a> {
 
 impl<'a> Grammar<'a> {
     pub fn new(sentences: Vec<&'a str>) -> Self {
-        let mut rules: HashMap<_, Vec<_>> = ROLE_NAMES
+        let mut rules: HashMap<String, Vec<_>> = ROLE_NAMES
             .iter()
             .map(|role| (format!("@{role}"), lexicon::words(role).collect()))
             .collect();
@@ -51,6 +51,7 @@ impl<'a> Grammar<'a> {
             if let Some(name) = heading
                 .filter(|name| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'))
             {
+                assert!(!rules.contains_key(name), "the grammar has two rules {name}");
                 rule = name;
             } else if !line.is_empty() && !line.starts_with('※') {
                 let weighted = line

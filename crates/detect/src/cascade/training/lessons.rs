@@ -31,6 +31,7 @@ pub(super) struct Lessons<'a> {
 }
 
 /// The real attacks, each with the text that shows it and its class.
+#[derive(Default)]
 pub(super) struct KnownAttacks<'a> {
     attacks: Vec<Known<'a>>,
     lottery: Lottery,

@@ -1,6 +1,7 @@
 use bartizan_ml::Rng;
 
 /// Draws positions in proportion to their weights.
+#[derive(Default)]
 pub(super) struct Lottery(Vec<f64>);
 
 impl Lottery {

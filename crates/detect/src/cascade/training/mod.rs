@@ -15,7 +15,6 @@ use rayon::prelude::*;
 
 use super::Cascade;
 use super::judge::Judge;
-use super::memo::Memo;
 use grammar::Grammar;
 use lessons::{KnownAttacks, Lessons};
 use lottery::Lottery;
@@ -28,7 +27,7 @@ const EXAMPLES_PER_ROW: usize = 2;
 const EXAMPLES_PER_ROUND: std::ops::RangeInclusive<usize> = 30_000..=800_000;
 
 /// Attacks are nearly half of the examples and a tiny share of traffic.
-const EVEN_ODDS: f32 = 1.5;
+const EVEN_ODDS: f32 = 2.5;
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainOptions {
@@ -65,9 +64,10 @@ impl Cascade {
         let mut rng = Rng::with_seed(options.seed);
         let mut fit = ScreenFit::new(&vocabulary);
         let mut judge = Judge::new(vocabulary.size(), options.seed);
+        let mut known = KnownAttacks::default();
         for round in 0..rounds {
             // The first round only has to be good enough to pick examples for the next.
-            let count = if round == 0 && rounds > 1 { full / 3 } else { full };
+            let count = if round == 0 && rounds > 1 { full / 2 } else { full };
             let pace = 1.0 - round as f32 / rounds as f32;
             let lessons = Lessons {
                 material,
@@ -76,7 +76,10 @@ impl Cascade {
                 screen: &fit.screen(),
                 judge: (round > 0).then_some(&judge),
             };
-            let known = lessons.known_attacks();
+            // Only a judge that has not learned from the doubtful rows can say which to trust.
+            if round <= 1 {
+                known = lessons.known_attacks();
+            }
             fit_screen(&mut fit, &lessons, &known, full / 2, pace, &mut rng);
             let examples =
                 Lessons { screen: &fit.screen(), ..lessons }.examples(&known, count, rng.u64(..));
@@ -103,7 +106,7 @@ impl Cascade {
             });
         }
         let screen = fit.screen();
-        Ok(Self { vocabulary, screen, judge, even_odds: EVEN_ODDS, memo: Memo::default() })
+        Ok(Self { vocabulary, screen, judge, even_odds: EVEN_ODDS })
     }
 }
 

@@ -34,11 +34,21 @@ impl<'a> ScreenFit<'a> {
     }
 
     /// Raises the most suspect stretch of the texts if it is not suspect enough. Some tokens are
-    /// left out each time, so that no kind of attack hangs on one cue.
+    /// left out and some words forgotten each time, so that no kind of attack hangs on one cue.
     pub fn attack(&mut self, texts: &[Text], pace: f32, rng: &mut Rng) {
         let mut best = (f32::MIN, Vec::new());
         for text in texts {
-            self.read(text);
+            self.tokens.read(&text.bytes, self.vocabulary);
+            let unknown_words = if rng.u8(..4) == 0 { 50 } else { 0 };
+            for token in self
+                .tokens
+                .list
+                .iter_mut()
+                .filter(|token| token.is_word() && rng.u8(..100) < unknown_words)
+            {
+                (token.id, token.kind) = (token.shape.into(), token.shape);
+            }
+            self.weigh_tokens();
             self.read.retain(|_| rng.u8(..8) != 0);
             for stretch in self.read.windows(STRETCH.min(self.read.len()).max(1)) {
                 // The slope below zero picks the nearest stretch where none is suspect yet.
@@ -56,7 +66,8 @@ impl<'a> ScreenFit<'a> {
     }
 
     pub fn benign(&mut self, text: &Text, pace: f32) {
-        self.read(text);
+        self.tokens.read(&text.bytes, self.vocabulary);
+        self.weigh_tokens();
         let (mut sum, mut lowered_until) = (0.0, 0);
         for at in 0..self.read.len() {
             sum += self.read[at].1.max(0.0)
@@ -75,8 +86,7 @@ impl<'a> ScreenFit<'a> {
         Screen { weights: Box::new(std::array::from_fn(|index| self.weights[index].round() as i8)) }
     }
 
-    fn read(&mut self, text: &Text) {
-        self.tokens.read(&text.bytes, self.vocabulary);
+    fn weigh_tokens(&mut self) {
         let mut recent = Grams::default();
         self.read.clear();
         self.read.extend(self.tokens.list.iter().map(|token| {

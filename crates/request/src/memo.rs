@@ -1,0 +1,45 @@
+use std::hash::Hash;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const SLOTS: usize = 1 << 14;
+
+/// Recent headers, cookies and values in which a sink found nothing. Most of a request repeats an
+/// earlier one, and need not be decoded again.
+///
+/// It keeps only hashes, under a secret key, so nobody can craft an attack that passes for one.
+pub struct Memo {
+    hasher: ahash::RandomState,
+    slots: Box<[AtomicU64]>,
+}
+
+/// What a sink offers so as to be spared text that it has already passed.
+pub struct Recall<'a> {
+    pub memo: &'a Memo,
+    /// Whatever else than the fields decides what the sink finds, such as its threshold.
+    pub settings: u64,
+    /// How often it has found something in this request.
+    pub findings: usize,
+}
+
+impl Default for Memo {
+    fn default() -> Self {
+        Self {
+            hasher: ahash::RandomState::new(),
+            slots: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
+        }
+    }
+}
+
+impl Memo {
+    pub(crate) fn key(&self, of: impl Hash) -> u64 {
+        self.hasher.hash_one(of)
+    }
+
+    pub(crate) fn has(&self, key: u64) -> bool {
+        self.slots[key as usize % SLOTS].load(Relaxed) == key
+    }
+
+    pub(crate) fn add(&self, key: u64) {
+        self.slots[key as usize % SLOTS].store(key, Relaxed);
+    }
+}
