@@ -25,12 +25,20 @@ enum Command {
     Serve(commands::serve::Args),
     /// Check what `serve` would run with the same flags, without serving
     Check(commands::serve::Args),
+    #[command(flatten)]
+    Admin(commands::admin::Command),
     /// Find attacks in access logs and captures
     Scan(commands::scan::Args),
     /// Measure a model on labelled data
     Eval(commands::eval::Args),
     /// Train a model on labelled data
     Train(commands::train::Args),
+    #[command(flatten)]
+    Backdoors(commands::backdoors::Command),
+    #[command(flatten)]
+    Profiles(commands::profiles::Command),
+    #[command(flatten)]
+    Pages(commands::pages::Command),
     /// Reproduce a paper's experiments and write a report
     Study(commands::study::Args),
     /// Print a shell's completion script
@@ -47,6 +55,10 @@ fn main() -> ExitCode {
         Command::Scan(args) => commands::scan::run(args),
         Command::Eval(args) => commands::eval::run(args),
         Command::Train(args) => commands::train::run(args),
+        Command::Backdoors(command) => commands::backdoors::run(command),
+        Command::Profiles(command) => commands::profiles::run(command),
+        Command::Pages(command) => commands::pages::run(command),
+        Command::Admin(command) => commands::admin::run(command),
         Command::Study(args) => commands::study::run(args),
         Command::Completions(args) => commands::manual::completions(args, Cli::command()),
         Command::Man(args) => commands::manual::man(args, Cli::command()),

@@ -8,6 +8,7 @@ mod adam;
 pub mod forest;
 mod gradient_check;
 mod gradients;
+pub mod hmm;
 mod kernel;
 pub mod layers;
 mod loss;

@@ -137,7 +137,9 @@ impl Body {
 fn may_inflate(head: &Head<'_>, body: &[u8]) -> bool {
     let names_encoding =
         |at: usize| body[at..].get(..9).is_some_and(|word| word.eq_ignore_ascii_case(b"-encoding"));
-    head.headers.iter().any(|header| header.is("content-encoding") || header.is("content-transfer-encoding"))
+    head.headers
+        .iter()
+        .any(|header| header.is("content-encoding") || header.is("content-transfer-encoding"))
         || memchr::memchr_iter(b'-', body).any(names_encoding)
 }
 

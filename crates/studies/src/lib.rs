@@ -1,6 +1,9 @@
 //! The papers' experiments and their reports.
 
+pub mod backdoors;
+pub mod defacement;
 pub mod payloads;
+pub mod profiles;
 pub mod report;
 
 use std::path::PathBuf;
@@ -9,6 +12,8 @@ use std::path::PathBuf;
 pub struct Settings {
     /// Holds `papers/` and `validate/`, or is itself the folder of the papers' files.
     pub data: PathBuf,
+    /// Where a long study keeps what it has finished, so that it can resume.
+    pub out: PathBuf,
     /// Harmless requests, in place of those in `validate/`.
     pub traffic: Vec<PathBuf>,
     pub seed: u64,

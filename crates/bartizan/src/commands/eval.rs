@@ -21,18 +21,21 @@ use figures::Figures;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    data: DataArgs,
+    pub data: DataArgs,
     #[command(flatten)]
-    policy: PolicyArgs,
+    pub policy: PolicyArgs,
     /// Write the figures as one line of JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Write the missed attacks and the false alarms to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
-    misses: Option<PathBuf>,
+    pub misses: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
+    if let Some(outcome) = super::pages::eval(&args)? {
+        return Ok(outcome);
+    }
     let policy = args.policy.load()?;
     if let Some(path) = &args.misses {
         let is_input = args.data.includes(path);

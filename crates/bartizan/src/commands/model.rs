@@ -28,7 +28,7 @@ pub struct PolicyArgs {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    model: ModelArg,
+    pub model: ModelArg,
 }
 
 impl PolicyArgs {

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use bartizan_studies::{Settings, payloads};
+use bartizan_studies::{Settings, backdoors, defacement, payloads, profiles};
 
 use super::Outcome;
 
@@ -30,15 +30,24 @@ pub struct Args {
 enum Study {
     /// A BiLSTM that tells SQL injection and cross-site scripting from harmless text
     Payloads,
+    /// A CNN that tells defaced pages by their n-grams
+    Defacement,
+    /// An HMM and an SVM for each endpoint of a site
+    Profiles,
+    /// Backdoors planted by poisoned rows, and their repair
+    Backdoors,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { study, data, out, traffic, seed, quick } = args;
-    let settings = Settings { data, traffic, seed, quick };
+    let settings = Settings { data, out: out.clone(), traffic, seed, quick };
     std::fs::create_dir_all(&out).with_context(|| format!("cannot make {}", out.display()))?;
     // A study goes on if nobody reads its progress.
     let announce = &|stage: &str| drop(writeln!(std::io::stderr(), "{stage}"));
     let report = match study {
+        Study::Backdoors => backdoors::run(&settings, announce)?,
+        Study::Profiles => profiles::run(&settings, announce)?,
+        Study::Defacement => defacement::run(&settings, announce)?,
         Study::Payloads => payloads::run(&settings, announce)?,
     };
     for path in report.write(&out)? {

@@ -16,34 +16,34 @@ use super::data::DataArgs;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    data: DataArgs,
+    pub data: DataArgs,
     /// Where to write the model
     #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    pub out: PathBuf,
     /// The kind of model [default: cascade]
-    #[arg(long, value_name = "NAME", value_parser = [&[Cascade::ARCHITECTURE][..], &Architecture::ALL.map(Architecture::name)].concat())]
-    arch: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = [&[Cascade::ARCHITECTURE][..], &Architecture::ALL.map(Architecture::name), &super::pages::ARCHITECTURES].concat())]
+    pub arch: Option<String>,
     /// A paper's settings, in place of those that work best
     #[arg(long, value_name = "NAME", value_parser = preset_parser(), conflicts_with = "from")]
-    preset: Option<Preset>,
+    pub preset: Option<Preset>,
     /// Read each request's path and query as one line, and not field by field
     #[arg(long, conflicts_with = "from")]
-    lines: bool,
+    pub lines: bool,
     /// Go on from this model's weights, vocabulary and classes
     #[arg(long, value_name = "MODEL")]
-    from: Option<PathBuf>,
+    pub from: Option<PathBuf>,
     /// The same data and seed give the same model
     #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    pub seed: u64,
     /// The most passes over the data
     #[arg(long, value_name = "N")]
-    epochs: Option<NonZeroUsize>,
+    pub epochs: Option<NonZeroUsize>,
     /// The share of the rows that is held out to measure the model [default: 0.1; cascade: 0]
     #[arg(long, value_name = "FRACTION")]
-    validation: Option<f64>,
+    pub validation: Option<f64>,
     /// Print the figures as one line of JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
@@ -52,6 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         "--validation is a fraction from 0 to 0.5"
     );
     check_destination(&args)?;
+    if let Some(outcome) = super::pages::train(&args)? {
+        return Ok(outcome);
+    }
     let mut trained = match starting_point(&args)? {
         Start::Cascade => fit::cascade(&args)?,
         Start::New(recipe) => {

@@ -38,8 +38,16 @@ fn a_certificate_is_obtained_and_kept() {
     let firewall = Firewall::before(&Application::start(), &config);
     firewall.line("obtained a certificate");
 
-    let curl = |args: &[&str]| output_of(Command::new("curl").args(["-sS", "--noproxy", "*"]).args(args).current_dir(here));
-    curl(&["--cacert", "pebble.pem", "-o", "root.pem", &format!("https://127.0.0.1:{pebble_admin}/roots/0")]);
+    let curl = |args: &[&str]| {
+        output_of(Command::new("curl").args(["-sS", "--noproxy", "*"]).args(args).current_dir(here))
+    };
+    curl(&[
+        "--cacert",
+        "pebble.pem",
+        "-o",
+        "root.pem",
+        &format!("https://127.0.0.1:{pebble_admin}/roots/0"),
+    ]);
     let visit = |name: &str| {
         let (resolve, url) = (format!("{name}:{tls}:127.0.0.1"), format!("https://{name}:{tls}/"));
         curl(&["--cacert", "root.pem", "--resolve", &resolve, "-w", " %{http_version}", &url])

@@ -16,12 +16,21 @@ pub struct Browser {
 impl Browser {
     pub fn start(profile: &Path) -> Self {
         let port = free_port();
-        let driver = Program::listening(Command::new("chromedriver").arg(format!("--port={port}")), port);
+        let driver =
+            Program::listening(Command::new("chromedriver").arg(format!("--port={port}")), port);
         let profile = format!("--user-data-dir={}", profile.display());
         let mut args = vec![
-            "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
-            "--disable-background-networking", "--disable-component-update", "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1300,900", &profile,
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--no-proxy-server",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--window-size=1300,900",
+            &profile,
         ];
         args.extend(is_root().then_some("--no-sandbox"));
         let patience = PATIENCE.as_millis() as u64 - 5000;
@@ -42,7 +51,10 @@ impl Browser {
     /// Waits for the element to appear.
     pub fn find(&self, selector: &str) -> String {
         let found = self.order("/element", json!({ "using": "css selector", "value": selector }));
-        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+        format!(
+            "/element/{}",
+            found.as_object().unwrap().values().next().unwrap().as_str().unwrap()
+        )
     }
 
     pub fn fill(&self, selector: &str, text: &str) {

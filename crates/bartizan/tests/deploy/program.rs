@@ -46,7 +46,9 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        _ = Command::new("bash").args(["-c", &format!("kill -KILL -- -{}", self.process.id())]).status();
+        _ = Command::new("bash")
+            .args(["-c", &format!("kill -KILL -- -{}", self.process.id())])
+            .status();
         _ = self.process.wait();
         if std::thread::panicking() {
             eprintln!("{}", fs::read_to_string(&self.output).unwrap_or_default());
@@ -74,6 +76,10 @@ pub fn recipe(name: &str, front: u16, firewall: u16, application: u16) -> String
 pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
-    assert!(output.status.success(), "{command:?}: {text}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {text}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     text
 }

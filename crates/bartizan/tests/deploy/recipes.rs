@@ -22,7 +22,12 @@ impl Stack {
              [[site]]\nhost = 'shop.example'\n[[site.exclude]]\nmethod = 'GET'\nroute = '/free'",
             application.url()
         );
-        Self { port: free_port(), firewall: Firewall::start(role, &config), application, folder: folder() }
+        Self {
+            port: free_port(),
+            firewall: Firewall::start(role, &config),
+            application,
+            folder: folder(),
+        }
     }
 
     fn recipe(&self, name: &str) -> String {
@@ -53,7 +58,10 @@ impl Stack {
         let refusal = Client::to(self.port).ask(get(&format!("/a{XSS_QUERY}"), forged));
         let event = self.firewall.event_of(&refusal);
         assert_eq!(refusal.status(), 403);
-        assert_eq!([&event["site"], &event["path"], &event["field"]], ["shop.example", "/a", "query:q"]);
+        assert_eq!(
+            [&event["site"], &event["path"], &event["field"]],
+            ["shop.example", "/a", "query:q"]
+        );
         assert_eq!(self.status(post(&format!("/free{XSS_QUERY}"), forged, "a=b")), 403);
         assert_eq!(self.status(get("/", &format!("Cookie: a={XSS}"))), 403);
         assert!(self.application.seen().is_empty());
@@ -71,7 +79,10 @@ fn nginx_inline_fails_closed_or_open() {
         let _nginx = stack.nginx(&stack.recipe("nginx-inline.conf").replace("# server", backup));
         stack.guards_requests(true);
         stack.stop_firewall();
-        assert_eq!([get("/", ""), post("/", "", "a=b")].map(|r| stack.status(r)), [without_firewall; 2]);
+        assert_eq!(
+            [get("/", ""), post("/", "", "a=b")].map(|r| stack.status(r)),
+            [without_firewall; 2]
+        );
     }
 }
 
@@ -82,7 +93,10 @@ fn nginx_mirror_changes_nothing() {
     let _nginx = stack.nginx(&stack.recipe("nginx-mirror.conf"));
     assert_eq!(stack.status(post("/comment", "", format!("text={XSS}"))), 200);
     let event = stack.firewall.event("/comment");
-    assert_eq!([&event["action"], &event["method"], &event["field"]], ["passed", "POST", "body:text"]);
+    assert_eq!(
+        [&event["action"], &event["method"], &event["field"]],
+        ["passed", "POST", "body:text"]
+    );
     stack.stop_firewall();
     assert_eq!(stack.status(get("/", "")), 200);
     assert_eq!(stack.application.seen().len(), 2);
@@ -101,9 +115,13 @@ fn nginx_forward_auth() {
 fn caddy_forward_auth() {
     let stack = Stack::new(&["--forward-auth", "caddy"]);
     let here = stack.folder.path();
-    fs::write(here.join("Caddyfile"), format!("{{\nadmin off\n}}\n{}", stack.recipe("Caddyfile"))).unwrap();
+    fs::write(here.join("Caddyfile"), format!("{{\nadmin off\n}}\n{}", stack.recipe("Caddyfile")))
+        .unwrap();
     let homes = ["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"].map(|name| (name, here));
-    let _caddy = Program::listening(Command::new("caddy").arg("run").envs(homes).current_dir(here), stack.port);
+    let _caddy = Program::listening(
+        Command::new("caddy").arg("run").envs(homes).current_dir(here),
+        stack.port,
+    );
     stack.guards_requests(false);
 }
 
@@ -117,6 +135,8 @@ fn traefik_forward_auth() {
     command.arg(format!("--entrypoints.web.address=127.0.0.1:{}", stack.port));
     command.arg(format!("--providers.file.filename={}", file.display()));
     let _traefik = Program::listening(command.arg("--global.checknewversion=false"), stack.port);
-    wait_for("Traefik's routes", || (stack.status(get("/", "")) == 200).then(|| stack.application.seen()));
+    wait_for("Traefik's routes", || {
+        (stack.status(get("/", "")) == 200).then(|| stack.application.seen())
+    });
     stack.guards_requests(true);
 }

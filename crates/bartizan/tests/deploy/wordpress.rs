@@ -17,9 +17,15 @@ fn wordpress_works_and_an_attack_in_a_comment_is_blocked() {
     let (front, back) = (free_port(), free_port());
     let site = format!("http://127.0.0.1:{front}");
     let _servers = install(folder.path(), &site, back);
-    let config = format!("upstream = '127.0.0.1:{back}'\ntrusted_proxies = '127.0.0.1'\npresets = 'wordpress'");
+    let config = format!(
+        "upstream = '127.0.0.1:{back}'\ntrusted_proxies = '127.0.0.1'\npresets = 'wordpress'"
+    );
     let firewall = Firewall::start(&[], &config);
-    let _nginx = Program::nginx(folder.path(), &recipe("nginx-inline.conf", front, firewall.port, back), front);
+    let _nginx = Program::nginx(
+        folder.path(),
+        &recipe("nginx-inline.conf", front, firewall.port, back),
+        front,
+    );
     let browser = Browser::start(&folder.path().join("profile"));
 
     browser.open(&format!("{site}/wp-login.php"));
@@ -37,7 +43,8 @@ fn wordpress_works_and_an_attack_in_a_comment_is_blocked() {
 
     browser.open(&format!("{site}/wp-admin/post-new.php"));
     browser.find(".editor-post-title__input");
-    let publish = "wp.data.dispatch('core/block-editor').resetBlocks(wp.blocks.parse(arguments[0]));
+    let publish =
+        "wp.data.dispatch('core/block-editor').resetBlocks(wp.blocks.parse(arguments[0]));
         wp.data.dispatch('core/editor').editPost({ title: 'Quoting in SQL', status: 'publish' });
         return wp.data.dispatch('core/editor').savePost()
             .then(() => wp.data.select('core/editor').getCurrentPost())";
@@ -58,14 +65,20 @@ fn wordpress_works_and_an_attack_in_a_comment_is_blocked() {
 
     comment(&format!("Nice post {XSS}"));
     let event = firewall.event(&browser.text("#event"));
-    assert_eq!([&event["action"], &event["class"], &event["field"]], ["blocked", "xss", "body:comment"]);
+    assert_eq!(
+        [&event["action"], &event["class"], &event["field"]],
+        ["blocked", "xss", "body:comment"]
+    );
 }
 
 /// A copy of Debian's WordPress, with its own database, served on `port`.
 fn install(folder: &Path, site: &str, port: u16) -> [Program; 3] {
     let (here, database_port, php_port) = (folder.display(), free_port(), free_port());
-    let shell = |script: &str| output_of(Command::new("sh").args(["-ec", script]).current_dir(folder));
-    shell("cp -rL /usr/share/wordpress www; cp -rL /var/lib/wordpress/wp-content/themes www/wp-content; mkdir db");
+    let shell =
+        |script: &str| output_of(Command::new("sh").args(["-ec", script]).current_dir(folder));
+    shell(
+        "cp -rL /usr/share/wordpress www; cp -rL /var/lib/wordpress/wp-content/themes www/wp-content; mkdir db",
+    );
 
     let mut database = Command::new("mariadbd");
     database.args(["--no-defaults", "--skip-grant-tables", "--bind-address=127.0.0.1"]);
@@ -89,7 +102,9 @@ fn install(folder: &Path, site: &str, port: u16) -> [Program; 3] {
         wp_install('Blog', 'editor', 'editor@blog.test', true, '', addslashes($argv[1]));";
     output_of(Command::new("php").args(["-r", script, PASSWORD]).current_dir(folder));
 
-    let pool = format!("[global]\nerror_log = {here}/php.log\n[www]\nlisten = 127.0.0.1:{php_port}\npm = static\npm.max_children = 3");
+    let pool = format!(
+        "[global]\nerror_log = {here}/php.log\n[www]\nlisten = 127.0.0.1:{php_port}\npm = static\npm.max_children = 3"
+    );
     fs::write(folder.join("php.conf"), pool).unwrap();
     let mut php = Command::new("sh");
     php.args(["-c", "exec /usr/sbin/php-fpm[0-9]* -F -R -y php.conf"]).current_dir(folder);

@@ -21,7 +21,9 @@ impl Application {
     }
 
     /// `answer` returns whether to keep the connection.
-    pub fn answering(answer: impl Fn(&Message, &mut Client) -> bool + Send + Sync + 'static) -> Self {
+    pub fn answering(
+        answer: impl Fn(&Message, &mut Client) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let this = Self { port: listener.local_addr().unwrap().port(), seen: Arc::default() };
         let shared = Arc::new((answer, this.seen.clone()));

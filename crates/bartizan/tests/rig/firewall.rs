@@ -26,7 +26,8 @@ impl Firewall {
 
     pub fn start_in(folder: TempDir, command: &[&str], config: &str) -> Self {
         fs::write(folder.path().join("bartizan.toml"), config).unwrap();
-        let format = if command.contains(&"--log-format") { &[][..] } else { &["--log-format", "json"] };
+        let format =
+            if command.contains(&"--log-format") { &[][..] } else { &["--log-format", "json"] };
         let process = Command::new(env!("CARGO_BIN_EXE_bartizan"))
             .args(command)
             .args(["--listen", "0", "--admin", "0", "--config", "bartizan.toml", "--data-dir", "."])

@@ -34,7 +34,8 @@ pub fn free_port() -> u16 {
     static TAKEN: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
     wait_for("a free port", || {
         let turn = TAKEN.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        let port = 21_000 + (std::process::id().wrapping_mul(101).wrapping_add(turn) % 10_000) as u16;
+        let port =
+            21_000 + (std::process::id().wrapping_mul(101).wrapping_add(turn) % 10_000) as u16;
         TcpListener::bind(("127.0.0.1", port)).ok().map(|_| port)
     })
 }

@@ -69,7 +69,8 @@ fn a_ban_ends() {
 
 #[test]
 fn an_unconfigured_local_proxy_is_named_but_not_believed_or_punished() {
-    let firewall = Firewall::before(&Application::start(), &STRICT.replace("192.0.2.99", "127.0.0.1"));
+    let firewall =
+        Firewall::before(&Application::start(), &STRICT.replace("192.0.2.99", "127.0.0.1"));
     for _ in 0..3 {
         assert_eq!(firewall.event_of(&firewall.ask(attack("192.0.2.1")))["client"], "127.0.0.1");
         assert_eq!(firewall.status(post("/login", &from("198.51.100.7"), "a=b")), 200);

@@ -5,7 +5,9 @@ fn as_nginx(method: &str, target: &str) -> String {
 }
 
 fn as_traefik(method: &str, target: &str) -> String {
-    format!("X-Forwarded-Method: {method}\nX-Forwarded-Uri: {target}\nX-Forwarded-Host: a.example\n")
+    format!(
+        "X-Forwarded-Method: {method}\nX-Forwarded-Uri: {target}\nX-Forwarded-Host: a.example\n"
+    )
 }
 
 #[test]
@@ -16,7 +18,8 @@ fn only_the_given_dialect_is_believed() {
         ("traefik", as_traefik, as_nginx),
         ("caddy", as_traefik, as_nginx),
     ] {
-        let firewall = Firewall::start(&["--forward-auth", dialect], "[[exclude]]\nroute = '/free'");
+        let firewall =
+            Firewall::start(&["--forward-auth", dialect], "[[exclude]]\nroute = '/free'");
         let ask = |headers: String| firewall.status(get("/auth", &headers));
         assert_eq!(ask(own("GET", "/?q=shoes")), 200);
         assert_eq!(ask(own("GET", &format!("/free{XSS_QUERY}"))), 200);
@@ -42,7 +45,8 @@ fn every_refusal_is_403() {
 #[test]
 fn the_log_says_when_a_body_was_not_seen() {
     let firewall = Firewall::start(&["--forward-auth", "nginx"], "");
-    let ask = |method, target| firewall.ask(get("/", &(as_nginx(method, target) + "Content-Length: 9")));
+    let ask =
+        |method, target| firewall.ask(get("/", &(as_nginx(method, target) + "Content-Length: 9")));
     assert_eq!(ask("POST", "/").status(), 200);
     firewall.line("body was not seen");
     assert_eq!(firewall.event_of(&ask("POST", &format!("/{XSS_QUERY}")))["body_seen"], false);
@@ -54,7 +58,8 @@ fn envoy_sends_the_request_itself() {
     assert_eq!(firewall.status(get(&format!("/{XSS_QUERY}"), &as_nginx("GET", "/"))), 403);
     assert_eq!(firewall.status(post("/", "x-envoy-auth-partial-body: false", "a=b")), 200);
     for (is_partial, body_seen) in [(false, true), (true, false)] {
-        let answer = firewall.ask(post("/", &format!("x-envoy-auth-partial-body: {is_partial}"), XSS));
+        let answer =
+            firewall.ask(post("/", &format!("x-envoy-auth-partial-body: {is_partial}"), XSS));
         assert_eq!(firewall.event_of(&answer)["body_seen"], body_seen);
     }
 }

@@ -28,9 +28,14 @@ fn a_chunked_body_arrives_with_a_length_and_no_trailer() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "");
     let mut client = firewall.client();
-    client.send("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n");
+    client.send(
+        "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n",
+    );
     assert_eq!(client.head().unwrap().status(), 100);
-    assert_eq!(client.ask(format!("2;x\r\na=\r\n1\r\nb\r\n0\r\nX-Late: {XSS}\r\n\r\n")).status(), 200);
+    assert_eq!(
+        client.ask(format!("2;x\r\na=\r\n1\r\nb\r\n0\r\nX-Late: {XSS}\r\n\r\n")).status(),
+        200
+    );
     let seen = application.only_request();
     assert_eq!(seen.header("content-length"), Some("3"));
     assert_eq!((seen.head.lines().count(), &*seen.text()), (6, "a=b"));
@@ -61,11 +66,16 @@ fn ambiguous_framing_never_reaches_the_application() {
         &chunked("0\r\n"),
     ] {
         let mut client = firewall.client();
-        let answer = client.ask(format!("POST / HTTP/1.1\r\nHost: a\r\n{rest}GET /hidden HTTP/1.1\r\nHost: a\r\n\r\n"));
+        let answer = client.ask(format!(
+            "POST / HTTP/1.1\r\nHost: a\r\n{rest}GET /hidden HTTP/1.1\r\nHost: a\r\n\r\n"
+        ));
         assert_eq!((answer.status(), client.rest()), (400, vec![]), "{rest:?}");
     }
     assert_eq!(firewall.status(b"\x16\x03\x01"), 400);
-    assert_eq!(firewall.status("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), 400);
+    assert_eq!(
+        firewall.status("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
+        400
+    );
     assert!(application.seen().is_empty());
 }
 
@@ -74,7 +84,8 @@ fn a_blocked_body_is_not_read_as_the_next_request() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "");
     let mut client = firewall.client();
-    client.send([post(&format!("/{XSS_QUERY}"), "", get("/hidden", "")), get("/next", "")].concat());
+    client
+        .send([post(&format!("/{XSS_QUERY}"), "", get("/hidden", "")), get("/next", "")].concat());
     assert_eq!([(); 2].map(|()| client.message().unwrap().status()), [403, 200]);
     assert!(application.only_request().head.starts_with("GET /next "));
 }
@@ -84,7 +95,10 @@ fn an_absolute_target_names_the_host() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "");
     firewall.ask("GET http://b.example?x HTTP/1.1\r\nHost: a.example\r\n\r\n");
-    assert_eq!(application.only_request().head, format!("GET /?x HTTP/1.1\r\nHost: b.example\r\n{FORWARDING}"));
+    assert_eq!(
+        application.only_request().head,
+        format!("GET /?x HTTP/1.1\r\nHost: b.example\r\n{FORWARDING}")
+    );
 }
 
 #[test]
@@ -93,7 +107,9 @@ fn each_kind_of_answer_keeps_its_meaning() {
         let path = request.head.split(' ').nth(1).unwrap();
         peer.send(match path {
             "/head" => "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n",
-            "/cached" => "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n",
+            "/cached" => {
+                "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
+            }
             "/cut" => "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n",
             "/junk" => "SSH-2.0\r\n\r\n",
             _ => "HTTP/1.0 200 OK\r\n\r\nuntil the end",
@@ -104,7 +120,10 @@ fn each_kind_of_answer_keeps_its_meaning() {
     let mut client = firewall.client();
     client.send("HEAD /head HTTP/1.1\r\nHost: a\r\n\r\n");
     assert_eq!(client.head().unwrap().header("content-length"), Some("9"));
-    assert_eq!(client.ask(get("/cached", "")).head, "HTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n");
+    assert_eq!(
+        client.ask(get("/cached", "")).head,
+        "HTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
+    );
     assert_eq!(client.ask(get("/", "")).text(), "until the end");
     assert_eq!(client.ask(get("/junk", "")).status(), 502);
     client.send(get("/cut", ""));

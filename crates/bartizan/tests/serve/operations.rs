@@ -12,7 +12,10 @@ fn run(args: &[&str], config: &str) -> (i32, String) {
     fs::write(folder.path().join("b.toml"), config).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_bartizan"));
     let output = command.args(args).current_dir(&folder).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 #[test]
@@ -25,7 +28,10 @@ fn a_reload_drops_no_request_and_a_bad_one_changes_nothing() {
         scope.spawn(|| {
             let mut kept = firewall.client();
             while !is_done.load(Ordering::Relaxed) {
-                assert_eq!([kept.ask(post("/", "", "a")).status(), firewall.status(get("/", ""))], [200; 2]);
+                assert_eq!(
+                    [kept.ask(post("/", "", "a")).status(), firewall.status(get("/", ""))],
+                    [200; 2]
+                );
             }
         });
         let outcomes = [&new, &old, &new].map(|application| firewall.reload(&config(application)));
@@ -33,14 +39,18 @@ fn a_reload_drops_no_request_and_a_bad_one_changes_nothing() {
         assert!(outcomes.iter().all(|line| line.contains("reloaded")));
     });
 
-    for (bad, why) in [("\nmode = 'off'", "line 2"), ("model = 'absent'", "absent"), ("", "upstream")] {
+    for (bad, why) in
+        [("\nmode = 'off'", "line 2"), ("model = 'absent'", "absent"), ("", "upstream")]
+    {
         let line = firewall.reload(bad);
         assert!(line.contains("reload failed") && line.contains(why), "{line}");
     }
     new.seen();
     assert_eq!(firewall.status(get("/", "")), 200);
     assert_eq!(new.seen().len(), 1);
-    assert!(firewall.admin("/metrics").text().contains("bartizan_reloads_total{result=\"failed\"} 3"));
+    assert!(
+        firewall.admin("/metrics").text().contains("bartizan_reloads_total{result=\"failed\"} 3")
+    );
 }
 
 #[test]
@@ -68,8 +78,12 @@ fn shutdown_finishes_open_requests() {
 
 #[test]
 fn metrics_count_by_site_and_class() {
-    let firewall = Firewall::before(&Application::start(), "[[site]]\nname = 'shop'\nhost = 'shop.example'");
-    assert_eq!(["/", "/metrics", &format!("/{XSS_QUERY}")].map(|to| firewall.status(get(to, ""))), [200, 200, 403]);
+    let firewall =
+        Firewall::before(&Application::start(), "[[site]]\nname = 'shop'\nhost = 'shop.example'");
+    assert_eq!(
+        ["/", "/metrics", &format!("/{XSS_QUERY}")].map(|to| firewall.status(get(to, ""))),
+        [200, 200, 403]
+    );
     let metrics = firewall.admin("/metrics").text();
     for line in [
         r#"bartizan_requests_total{site="shop"} 3"#,
@@ -93,14 +107,20 @@ fn connections_past_the_limit_are_closed() {
 fn check_and_serve_explain_what_is_wrong() {
     let check = |config| run(&["check", "--config", "b.toml"], config);
     let (status, said) = check("[[site]]\nhost = 'a.example'\nupstream = 'localhost:3000'");
-    assert!(status == 0 && said.contains("a.example blocks attacks before http://localhost:3000"), "{said}");
+    assert!(
+        status == 0 && said.contains("a.example blocks attacks before http://localhost:3000"),
+        "{said}"
+    );
     let busy = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = busy.local_addr().unwrap().to_string();
     for ((status, said), why) in [
         (check(""), "--upstream"),
         (check("\n[[site]]\nhost = 'a'"), "line 2: this site has no upstream"),
         (check("upstream = 'localhost:8480'"), "own address"),
-        (check("mirror = true\nlisten_tls = '1'\n[[certificate]]\ncert = 'c.pem'\nkey = 'k'"), "c.pem"),
+        (
+            check("mirror = true\nlisten_tls = '1'\n[[certificate]]\ncert = 'c.pem'\nkey = 'k'"),
+            "c.pem",
+        ),
         (run(&["serve", "--mirror", "--listen", &address], ""), "cannot listen"),
     ] {
         assert!(status == 2 && said.contains(why), "{said}");
@@ -110,7 +130,9 @@ fn check_and_serve_explain_what_is_wrong() {
 #[test]
 fn scan_applies_the_same_policy() {
     let log = tempfile::NamedTempFile::new().unwrap();
-    let line = |client| format!("{client} - - [17/May/2015:10:05:03 +0000] \"GET /a{XSS_QUERY} HTTP/1.1\" 200 5\n");
+    let line = |client| {
+        format!("{client} - - [17/May/2015:10:05:03 +0000] \"GET /a{XSS_QUERY} HTTP/1.1\" 200 5\n")
+    };
     fs::write(&log, line("10.0.0.1") + &line("192.0.2.1")).unwrap();
     let args = ["scan", "--json", "--config", "b.toml", log.path().to_str().unwrap()];
     let (status, said) = run(&args, "[[exclude]]\nroute = '/a'\nclients = '10.0.0.0/8'");

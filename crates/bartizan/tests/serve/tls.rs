@@ -24,7 +24,10 @@ const CONFIG: &str = "listen_tls = '0'
     [[certificate]]\ncert = 'b.example.pem'\nkey = 'b.example.key'";
 
 /// Starts without TLS and gains it by a reload.
-fn with_tls(application: &Application, more: &str) -> (Firewall, u16, [CertificateDer<'static>; 2]) {
+fn with_tls(
+    application: &Application,
+    more: &str,
+) -> (Firewall, u16, [CertificateDer<'static>; 2]) {
     let firewall = Firewall::before(application, "");
     let roots = ["a.example", "b.example"].map(|name| certify(&firewall.path(""), name));
     firewall.reload(&format!("{more}\n{CONFIG}"));
@@ -33,21 +36,31 @@ fn with_tls(application: &Application, more: &str) -> (Firewall, u16, [Certifica
 }
 
 #[expect(deprecated, reason = "ring is the one provider that is built")]
-async fn connect(port: u16, name: &'static str, root: &CertificateDer<'static>) -> Option<SendRequest<Bytes>> {
+async fn connect(
+    port: u16,
+    name: &'static str,
+    root: &CertificateDer<'static>,
+) -> Option<SendRequest<Bytes>> {
     let mut roots = RootCertStore::empty();
     roots.add(root.clone()).unwrap();
     let mut config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec()];
     let tcp = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-    let tls = TlsConnector::from(Arc::new(config)).connect(name.try_into().unwrap(), tcp).await.ok()?;
+    let tls =
+        TlsConnector::from(Arc::new(config)).connect(name.try_into().unwrap(), tcp).await.ok()?;
     let (sender, connection) = h2::client::handshake(tls).await.unwrap();
     tokio::spawn(connection);
     Some(sender)
 }
 
-async fn ask(sender: &SendRequest<Bytes>, request: http::request::Builder, body: &[u8]) -> (u16, Vec<u8>) {
+async fn ask(
+    sender: &SendRequest<Bytes>,
+    request: http::request::Builder,
+    body: &[u8],
+) -> (u16, Vec<u8>) {
     let mut sender = sender.clone().ready().await.unwrap();
-    let (response, mut upload) = sender.send_request(request.body(()).unwrap(), body.is_empty()).unwrap();
+    let (response, mut upload) =
+        sender.send_request(request.body(()).unwrap(), body.is_empty()).unwrap();
     if !body.is_empty() {
         upload.send_data(Bytes::copy_from_slice(body), true).unwrap();
     }
@@ -64,7 +77,10 @@ async fn ask(sender: &SendRequest<Bytes>, request: http::request::Builder, body:
 #[tokio::test]
 async fn http2_requests_are_inspected_and_passed_on_as_http1() {
     let application = Application::answering(|request, peer| {
-        peer.send(format!("HTTP/1.1 200 OK\r\nKeep-Alive: 1\r\nContent-Length: {}\r\n\r\n", request.body.len()));
+        peer.send(format!(
+            "HTTP/1.1 200 OK\r\nKeep-Alive: 1\r\nContent-Length: {}\r\n\r\n",
+            request.body.len()
+        ));
         peer.send(&request.body);
         true
     });
@@ -103,7 +119,9 @@ async fn certificates_are_chosen_by_name_and_reloaded() {
     assert!(connect(port, "b.example", &old).await.is_none());
     assert_eq!(ask(&kept, http::Request::get("https://b.example/"), b"").await.0, 200);
 
-    assert!(firewall.reload(&CONFIG.replace("b.example.key", "a.example.key")).contains("cannot serve"));
+    assert!(
+        firewall.reload(&CONFIG.replace("b.example.key", "a.example.key")).contains("cannot serve")
+    );
     assert!(connect(port, "b.example", &new).await.is_some());
 }
 
@@ -112,11 +130,16 @@ fn an_https_upstream_is_verified() {
     let application = Application::start();
     let (inner, port, _) = with_tls(&application, "https_only = true");
     let redirect = inner.ask(get("/a?b", "Host: a.example:80"));
-    assert!(redirect.status() == 308 && redirect.header("location").unwrap().starts_with("https://a.example:"));
+    assert!(
+        redirect.status() == 308
+            && redirect.header("location").unwrap().starts_with("https://a.example:")
+    );
 
     for (ca, name, status) in [("a", "a", 200), ("b", "a", 502), ("a", "c", 502)] {
         let ca = inner.path(&format!("{ca}.example.pem"));
-        let config = format!("upstream = {{ url = 'https://127.0.0.1:{port}', ca = {ca:?}, tls_name = '{name}.example' }}");
+        let config = format!(
+            "upstream = {{ url = 'https://127.0.0.1:{port}', ca = {ca:?}, tls_name = '{name}.example' }}"
+        );
         let outer = Firewall::start(&[], &config);
         assert_eq!([(); 2].map(|()| outer.status(post("/", "", "a=b"))), [status; 2]);
     }

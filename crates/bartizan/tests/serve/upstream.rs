@@ -65,7 +65,8 @@ fn bytes_after_an_answer_are_not_given_to_the_next_client() {
 #[test]
 fn an_application_may_answer_before_it_has_read_the_body() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let firewall = Firewall::start(&["--upstream", &listener.local_addr().unwrap().to_string()], "");
+    let firewall =
+        Firewall::start(&["--upstream", &listener.local_addr().unwrap().to_string()], "");
     let size = 12 << 20;
     let application = thread::spawn(move || {
         let mut refusing = Client::over(listener.accept().unwrap().0);
@@ -80,7 +81,8 @@ fn an_application_may_answer_before_it_has_read_the_body() {
             echoing.send(piece);
         }
     });
-    let body: Vec<u8> = (0..size as u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 21) as u8).collect();
+    let body: Vec<u8> =
+        (0..size as u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 21) as u8).collect();
     let request = post("/", "Content-Type: application/octet-stream", &body);
     assert_eq!(firewall.status(&request), 401);
     assert!(firewall.ask(&request).body == body);

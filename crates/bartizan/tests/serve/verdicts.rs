@@ -28,7 +28,8 @@ fn the_refusal_suits_the_client() {
     let firewall = Firewall::before(&Application::start(), "");
     let accepting = |kind| firewall.ask(get(&format!("/{XSS_QUERY}"), &format!("Accept: {kind}")));
     assert!(accepting("text/html,*/*").text().contains("<title>Request blocked"));
-    let json: serde_json::Value = serde_json::from_slice(&accepting("application/json").body).unwrap();
+    let json: serde_json::Value =
+        serde_json::from_slice(&accepting("application/json").body).unwrap();
     assert_eq!(json["status"], 403);
 
     let mut client = firewall.client();
@@ -41,7 +42,8 @@ fn the_refusal_suits_the_client() {
 fn monitor_mode_forwards_and_records_everything() {
     let application = Application::start();
     let config = "limits = { body = 200000, head = 1000 }\n[[deny]]\nroute = '/denied'";
-    let firewall = Firewall::start(&["--upstream", &application.url(), "--mode", "monitor"], config);
+    let firewall =
+        Firewall::start(&["--upstream", &application.url(), "--mode", "monitor"], config);
     let big = "word ".repeat(100_000);
     let chunked = "POST /chunked HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
     let deep = "[".repeat(2000);
@@ -69,7 +71,11 @@ fn the_log_keeps_text_as_text_and_no_secret() {
         let firewall = Firewall::start(&flags, "");
         let headers = "Authorization: Bearer hunter2\nCookie: sid=hunter2";
         for request in [
-            post("/reset/0a1b2c3d4e5f60718293?code=hunter2", headers, format!("password=hunter2{XSS}")),
+            post(
+                "/reset/0a1b2c3d4e5f60718293?code=hunter2",
+                headers,
+                format!("password=hunter2{XSS}"),
+            ),
             get("/", &format!("Authorization: Basic hunter2{XSS}")),
             get("/\u{9b}2J?a%0aforged%1b[2J%e2%80%ae=%3Cscript%3Ealert(1)%3C/script%3E", ""),
         ] {
@@ -77,7 +83,10 @@ fn the_log_keeps_text_as_text_and_no_secret() {
         }
         let log = firewall.log();
         assert!(!log.contains("hunter2") && !log.contains("0a1b2c3d"), "{log}");
-        assert!(!log.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !log.contains("\nforged"), "{log}");
+        assert!(
+            !log.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !log.contains("\nforged"),
+            "{log}"
+        );
     }
 }
 
@@ -107,6 +116,9 @@ fn the_demo_guards_its_own_site() {
     let (customers, attacks) = page.split_once("Attacks do not").unwrap();
     for (part, status) in [(customers, 200), (attacks, 403)] {
         let links = part.split("<a href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
-        assert_eq!(links.map(|link| firewall.status(get(link, ""))).collect::<Vec<_>>(), [status; 3]);
+        assert_eq!(
+            links.map(|link| firewall.status(get(link, ""))).collect::<Vec<_>>(),
+            [status; 3]
+        );
     }
 }

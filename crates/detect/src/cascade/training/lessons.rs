@@ -21,13 +21,13 @@ use crate::cascade::vocabulary::Vocabulary;
 /// The judge also learns from what the screen only nearly suspects: on other sites, it will.
 const NEARLY: i32 = THRESHOLD / 2;
 
-pub(super) struct Lessons<'a> {
+pub(super) struct Lessons<'a, 'round> {
     pub material: &'a Material<'a>,
     pub grammar: &'a Grammar<'a>,
     pub vocabulary: &'a Vocabulary,
-    pub screen: &'a Screen,
+    pub screen: &'round Screen,
     /// `None` before the first round.
-    pub judge: Option<&'a Judge>,
+    pub judge: Option<&'round Judge>,
 }
 
 /// The real attacks, each with the text that shows it and its class.
@@ -43,7 +43,7 @@ struct Known<'a> {
     holds: Holds,
 }
 
-impl<'a> Lessons<'a> {
+impl<'a> Lessons<'a, '_> {
     /// Public attack sets are mostly a few generated families and hold many rows that attack
     /// nothing, so a row weighs less for each one like it, and if the judge sees nothing in it.
     pub fn known_attacks(&self) -> KnownAttacks<'a> {

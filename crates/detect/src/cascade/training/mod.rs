@@ -113,7 +113,7 @@ impl Cascade {
 /// Generated harmless text is left out: it is meant to reach the judge.
 fn fit_screen(
     fit: &mut ScreenFit<'_>,
-    lessons: &Lessons<'_>,
+    lessons: &Lessons<'_, '_>,
     known: &KnownAttacks<'_>,
     attacks: usize,
     pace: f32,

@@ -1,0 +1,3 @@
+//! Grouping and delivery of alerts.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,10 @@
+//! The commands that learn and show site profiles.
+
+use super::Outcome;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+pub fn run(command: Command) -> anyhow::Result<Outcome> {
+    match command {}
+}

@@ -1,0 +1,3 @@
+//! The admin API and its pages.
+
+#![forbid(unsafe_code)]

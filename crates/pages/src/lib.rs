@@ -1,0 +1,3 @@
+//! The page classifier and page baselines.
+
+#![forbid(unsafe_code)]

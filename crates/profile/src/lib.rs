@@ -1,0 +1,3 @@
+//! What is normal for each endpoint of a site.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Events and shared state in a database.
+
+#![forbid(unsafe_code)]

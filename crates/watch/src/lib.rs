@@ -1,0 +1,3 @@
+//! Fetching and scheduling of watched pages.
+
+#![forbid(unsafe_code)]
