@@ -1,4 +1,4 @@
-use crate::Recall;
+use crate::{Recall, Steps};
 
 /// One decoded piece of a request.
 #[derive(Clone, Copy, Debug)]
@@ -8,6 +8,7 @@ pub struct Field<'a> {
     pub name: &'a [u8],
     pub role: Role,
     pub text: &'a [u8],
+    pub steps: Steps,
     /// The request's `Host`, which tells a link to the site itself from one that leads elsewhere.
     pub host: &'a [u8],
 }
@@ -15,7 +16,14 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     /// The value of a nameless query parameter.
     pub fn of_value(text: &'a [u8]) -> Self {
-        Self { place: Place::Query, name: b"", role: Role::Value, text, host: b"" }
+        Self {
+            place: Place::Query,
+            name: b"",
+            role: Role::Value,
+            text,
+            steps: Steps::default(),
+            host: b"",
+        }
     }
 
     /// The field as people and exclusions name it: `path`, `query:q`, `header:user-agent`.

@@ -1,10 +1,10 @@
 use memchr::{memchr, memchr2, memrchr};
 
-use crate::Role;
 use crate::body::Filter;
 use crate::decode::percent;
 use crate::long_value::LongValue;
 use crate::unwrap::Unwrapper;
+use crate::{Role, Step};
 
 /// A longer name is inspected whole, but shortened where it labels a field.
 pub(crate) const LONGEST_LABEL: usize = 256;
@@ -117,7 +117,7 @@ fn read(name: &[u8], role: Role, text: &[u8], charset: &Option<Filter>, out: &mu
             true
         });
         if converted != text {
-            out.text(name, role, &converted);
+            out.within(Step::Charset, |out| out.text(name, role, &converted));
         }
     }
 }

@@ -16,6 +16,7 @@ mod limits;
 mod long_value;
 mod memo;
 mod request;
+mod steps;
 mod unwrap;
 mod xml;
 
@@ -24,3 +25,4 @@ pub use field::{Field, FieldSink, Place, Role};
 pub use limits::{Exceeded, Limits};
 pub use memo::{Memo, Recall};
 pub use request::Request;
+pub use steps::{Step, Steps};

@@ -3,7 +3,7 @@
 use crate::decode::survey::Survey;
 use crate::decode::{base64, comments, escapes, noise, percent};
 use crate::json::Json;
-use crate::{Exceeded, Field, FieldSink, Limits, Place, Recall, Role, xml};
+use crate::{Exceeded, Field, FieldSink, Limits, Place, Recall, Role, Step, Steps, xml};
 
 /// Advertising redirects reach eight layers. The same number bounds all the work on a value as a
 /// multiple of its length, since one layer can be read in several ways.
@@ -49,6 +49,7 @@ pub(crate) struct Unwrapper<'a> {
     sink: &'a mut dyn FieldSink,
     layer: usize,
     budget: usize,
+    steps: Steps,
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +60,7 @@ struct Slot<'a> {
 
 impl<'a> Unwrapper<'a> {
     pub fn new(context: &'a mut Context, sink: &'a mut dyn FieldSink, place: Place) -> Self {
-        Self { context, place, sink, layer: 0, budget: 0 }
+        Self { context, place, sink, layer: 0, budget: 0, steps: Steps::default() }
     }
 
     pub fn value(&mut self, name: &[u8], text: &[u8]) {
@@ -131,6 +132,15 @@ impl<'a> Unwrapper<'a> {
         result
     }
 
+    /// Notes `step` on every field that `read` finds.
+    pub fn within<T>(&mut self, step: Step, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.steps;
+        self.steps = outer.then(step);
+        let result = read(self);
+        self.steps = outer;
+        result
+    }
+
     /// `as_sent` is false for text that our own decoding produced.
     fn descend(&mut self, slot: Slot<'_>, text: &[u8], as_sent: bool) {
         if text.is_empty() {
@@ -150,27 +160,31 @@ impl<'a> Unwrapper<'a> {
     }
 
     fn unwrap(&mut self, slot: Slot<'_>, text: &[u8], survey: Survey, as_sent: bool) {
-        if Json::opens(text) && Json::new(slot.name).parses(text, self) {
+        if Json::opens(text)
+            && self.within(Step::Json, |this| Json::new(slot.name).parses(text, this))
+        {
             return;
         }
         if survey.has_control_or_non_ascii() {
             if noise::is_binary(text, self.context.binary_bytes) {
                 self.context.binary_bytes += text.len();
                 if self.context.binary_bytes > noise::PLAINLY_BINARY {
-                    return self.binary(slot, text);
+                    return self.within(Step::Binary, |this| this.binary(slot, text));
                 }
             }
             if text.contains(&0) {
-                self.decoded(slot, text, noise::drop_nuls);
+                self.decoded(slot, text, Step::Nuls, noise::drop_nuls);
             }
         }
         if xml::is_declared(text) {
-            xml::values(slot.name, text, self);
+            self.within(Step::Xml, |this| xml::values(slot.name, text, this));
         }
         // Decoding can also destroy an attack, as it does `1%benchmark(...)`.
         let keep = as_sent && survey.has_syntax();
-        let decoded = (survey.has_percent() && self.decoded(slot, text, percent::decode))
-            || (survey.may_hold_escapes() && self.decoded(slot, text, escapes::decode));
+        let decoded = (survey.has_percent()
+            && self.decoded(slot, text, Step::Percent, percent::decode))
+            || (survey.may_hold_escapes()
+                && self.decoded(slot, text, Step::Escapes, escapes::decode));
         if keep || !decoded {
             self.emit(slot, text);
         }
@@ -184,13 +198,19 @@ impl<'a> Unwrapper<'a> {
     }
 
     /// Whether `decode` found anything to do. Every escape is longer than what it stands for.
-    fn decoded(&mut self, slot: Slot<'_>, text: &[u8], decode: fn(&[u8], &mut Vec<u8>)) -> bool {
+    fn decoded(
+        &mut self,
+        slot: Slot<'_>,
+        text: &[u8],
+        step: Step,
+        decode: fn(&[u8], &mut Vec<u8>),
+    ) -> bool {
         self.rewritten(
             |plain| decode(text, plain),
             |this, plain| {
                 let changed = plain.len() != text.len();
                 if changed {
-                    this.descend(slot, plain, false);
+                    this.within(step, |this| this.descend(slot, plain, false));
                 }
                 changed
             },
@@ -203,7 +223,7 @@ impl<'a> Unwrapper<'a> {
             |this, bare| match bare.len() == text.len() {
                 true => {}
                 false if bare.len() > noise::PLAINLY_BINARY && noise::is_binary(bare, 0) => {}
-                false => this.emit(slot, bare),
+                false => this.within(Step::Comments, |this| this.emit(slot, bare)),
             },
         );
     }
@@ -215,7 +235,7 @@ impl<'a> Unwrapper<'a> {
             let mut used = 0;
             self.rewritten(
                 |plain| used = base64::decode(rest, plain),
-                |this, plain| this.descend(slot, plain, true),
+                |this, plain| this.within(Step::Base64, |this| this.descend(slot, plain, true)),
             );
             rest = &rest[used..];
         }
@@ -224,7 +244,7 @@ impl<'a> Unwrapper<'a> {
     fn binary(&mut self, slot: Slot<'_>, bytes: &[u8]) {
         self.uncommented(slot, bytes);
         if noise::is_wide_text(bytes) {
-            self.decoded(slot, bytes, noise::drop_nuls);
+            self.decoded(slot, bytes, Step::Nuls, noise::drop_nuls);
         }
         for island in noise::text_islands(bytes, self.context.binary_bytes) {
             if island.iter().all(|&byte| noise::is_text(byte)) {
@@ -240,6 +260,7 @@ impl<'a> Unwrapper<'a> {
     }
 
     fn emit(&mut self, Slot { name, role }: Slot<'_>, text: &[u8]) {
-        self.sink.field(&Field { place: self.place, name, role, text, host: &self.context.host });
+        let Self { place, steps, .. } = *self;
+        self.sink.field(&Field { place, name, role, text, steps, host: &self.context.host });
     }
 }

@@ -381,3 +381,17 @@ fn only_what_passed_in_the_same_setting_is_skipped() {
     assert_eq!(seen(0, &[("B", "one")]), "one");
     assert_eq!(seen(0, &[("A", "one"), ("Host", "h")]), "one h");
 }
+
+#[test]
+fn a_field_tells_how_it_was_decoded() {
+    let target =
+        format!("/?q={}", BASE64_URL_SAFE.encode(r#"{"a": "%26lt;script>alert(1)</script>"}"#));
+    let mut steps = Vec::new();
+    let mut sink = |field: &Field<'_>| {
+        if field.text == ATTACK.as_bytes() {
+            steps = field.steps.iter().map(|step| step.as_str()).collect();
+        }
+    };
+    Extractor::new(Limits::default()).head(target.as_bytes(), [].into_iter(), &mut sink).unwrap();
+    assert_eq!(steps, ["base64", "JSON", "URL encoding", "entities and escapes"]);
+}

@@ -15,6 +15,7 @@ const HIDDEN: usize = 64;
 /// The label after those of the classes.
 pub(super) const BENIGN: usize = Class::ALL.len();
 
+#[derive(Clone)]
 pub(super) struct Judge {
     params: Params,
     embedding: Embedding,

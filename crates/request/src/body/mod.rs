@@ -10,8 +10,8 @@ pub(crate) use filter::Filter;
 use filter::Running;
 pub(crate) use headers::BodyHeaders;
 
-use crate::Exceeded;
 use crate::unwrap::Unwrapper;
+use crate::{Exceeded, Step};
 
 /// Content encodings on top of each other, or multiparts inside each other. Real requests have two.
 const MAX_WRAPPERS: usize = 6;
@@ -47,20 +47,26 @@ impl Body {
         }
         self.as_sent.feed(piece, out);
         if let Some(converted) = &mut self.converted {
-            converted.feed(piece, false, out);
+            out.within(converted.step(), |out| converted.feed(piece, false, out));
         }
     }
 
     pub fn finish(&mut self, out: &mut Unwrapper<'_>) {
         self.as_sent.finish(out);
         if let Some(converted) = &mut self.converted {
-            converted.feed(&[], true, out);
-            converted.body.finish(out);
+            out.within(converted.step(), |out| {
+                converted.feed(&[], true, out);
+                converted.body.finish(out);
+            });
         }
     }
 }
 
 impl Converted {
+    fn step(&self) -> Step {
+        if self.is_compression { Step::Compression } else { Step::Charset }
+    }
+
     fn feed(&mut self, piece: &[u8], last: bool, out: &mut Unwrapper<'_>) {
         let Self { filter, is_compression, body } = self;
         filter.convert(piece, last, &mut |plain| {

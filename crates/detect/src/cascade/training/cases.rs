@@ -11,6 +11,9 @@ use crate::cascade::evidence::Setting;
 
 /// The readings of one value. If it is an attack, at least one of them shows it.
 pub(super) struct Case {
+    pub value: String,
+    /// Whether its label holds only as a path, a name, a link or the like.
+    pub needs_setting: bool,
     pub texts: Vec<Text>,
     pub class: Option<Class>,
 }
@@ -114,11 +117,16 @@ impl Case {
                 setting = Setting { is_name: true, is_filter: holds == AsFilterName, ..setting }
             }
         }
-        let mut texts = texts_of(&Content::Value(text));
+        let mut texts = texts_of(&Content::Value(text.clone()));
         texts.iter_mut().for_each(|text| {
             text.setting = Setting { is_name: setting.is_name || text.setting.is_name, ..setting }
         });
-        Self { texts, class }
+        Self {
+            value: text,
+            needs_setting: !matches!(holds, Anywhere | Alone | Whole),
+            texts,
+            class,
+        }
     }
 }
 

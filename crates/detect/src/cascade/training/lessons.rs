@@ -180,7 +180,10 @@ impl<'a> Lessons<'a, '_> {
     }
 
     /// The window of any of the texts that the judge likes least, with its class and log-odds.
-    fn most_suspect<'t>(&self, texts: &'t [Text]) -> Option<(&'t Text, Range<usize>, Class, f32)> {
+    pub fn most_suspect<'t>(
+        &self,
+        texts: &'t [Text],
+    ) -> Option<(&'t Text, Range<usize>, Class, f32)> {
         let weighed = texts.iter().flat_map(|text| {
             let windows = self.windows(text, |window| self.weigh(&self.span(text, window)));
             windows.into_iter().map(move |(window, is_suspect, (class, odds))| {
@@ -194,7 +197,7 @@ impl<'a> Lessons<'a, '_> {
     }
 
     /// Reads each suspect window, or the first window if none is. The flag says which it was.
-    fn windows<T>(
+    pub fn windows<T>(
         &self,
         text: &Text,
         read: impl Fn(Window<'_>) -> T,
@@ -216,7 +219,7 @@ impl<'a> Lessons<'a, '_> {
         found
     }
 
-    fn with_window<T>(
+    pub fn with_window<T>(
         &self,
         text: &Text,
         range: Range<usize>,
@@ -228,11 +231,11 @@ impl<'a> Lessons<'a, '_> {
         })
     }
 
-    fn span(&self, text: &Text, window: Window<'_>) -> Span {
+    pub fn span(&self, text: &Text, window: Window<'_>) -> Span {
         Span::new(window, &text.setting, self.vocabulary)
     }
 
-    fn weigh(&self, span: &Span) -> (Class, f32) {
+    pub fn weigh(&self, span: &Span) -> (Class, f32) {
         let weighed = self
             .judge
             .map(|judge| SCRATCH.with_borrow_mut(|(_, workspace)| judge.weigh(span, workspace)));

@@ -2,19 +2,22 @@
 //! judge's mistakes so far in mind, and trains the judge on them once.
 
 mod cases;
+mod generated;
 mod grammar;
 mod lessons;
 mod lottery;
 mod material;
 mod screen_fit;
+mod tuning;
 mod words;
 
 use bartizan_corpus::Row;
-use bartizan_ml::{Progress, Rng};
+use bartizan_ml::{Epoch, Example, Progress, Rng};
 use rayon::prelude::*;
 
 use super::Cascade;
 use super::judge::Judge;
+use super::span::Span;
 use grammar::Grammar;
 use lessons::{KnownAttacks, Lessons};
 use lottery::Lottery;
@@ -84,30 +87,41 @@ impl Cascade {
             let examples =
                 Lessons { screen: &fit.screen(), ..lessons }.examples(&known, count, rng.u64(..));
 
-            let settings = bartizan_ml::TrainOptions {
-                seed: rng.u64(..),
-                epochs: 1,
-                batch_size: 128,
-                learning_rate: 0.004 * pace,
-                decay: true,
-                weight_decay: 0.02,
-                clip: Some(2.0),
-                patience: None,
-            };
-            bartizan_ml::train(&mut judge, &examples, &[], &settings, &mut |step| match step {
-                Progress::Step { done, total } => progress(Progress::Step {
-                    done: round * 1000 + done * 1000 / total,
-                    total: rounds * 1000,
-                }),
-                Progress::Epoch(epoch) => progress(Progress::Epoch(&bartizan_ml::Epoch {
-                    number: round + 1,
-                    ..epoch.clone()
-                })),
-            });
+            teach(&mut judge, &examples, 0.004 * pace, (round, rounds), &mut rng, progress);
         }
         let screen = fit.screen();
         Ok(Self { vocabulary, screen, judge, even_odds: EVEN_ODDS })
     }
+}
+
+/// One pass over the examples, reported as one of so many rounds.
+fn teach(
+    judge: &mut Judge,
+    examples: &[Example<Span>],
+    learning_rate: f32,
+    (round, rounds): (usize, usize),
+    rng: &mut Rng,
+    progress: &mut (dyn FnMut(Progress<'_>) + Send),
+) {
+    let settings = bartizan_ml::TrainOptions {
+        seed: rng.u64(..),
+        epochs: 1,
+        batch_size: 128,
+        learning_rate,
+        decay: true,
+        weight_decay: 0.02,
+        clip: Some(2.0),
+        patience: None,
+    };
+    bartizan_ml::train(judge, examples, &[], &settings, &mut |step| match step {
+        Progress::Step { done, total } => progress(Progress::Step {
+            done: round * 1000 + done * 1000 / total,
+            total: rounds * 1000,
+        }),
+        Progress::Epoch(epoch) => {
+            progress(Progress::Epoch(&Epoch { number: round + 1, ..epoch.clone() }));
+        }
+    });
 }
 
 /// Generated harmless text is left out: it is meant to reach the judge.

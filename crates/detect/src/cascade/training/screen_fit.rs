@@ -33,6 +33,10 @@ impl<'a> ScreenFit<'a> {
         }
     }
 
+    pub fn resume(vocabulary: &'a Vocabulary, screen: &Screen) -> Self {
+        Self { weights: screen.weights.map(f32::from).to_vec(), ..Self::new(vocabulary) }
+    }
+
     /// Raises the most suspect stretch of the texts if it is not suspect enough. Some tokens are
     /// left out and some words forgotten each time, so that no kind of attack hangs on one cue.
     pub fn attack(&mut self, texts: &[Text], pace: f32, rng: &mut Rng) {

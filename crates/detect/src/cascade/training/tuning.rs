@@ -1,0 +1,89 @@
+//! Corrects a trained cascade from a few rows. Generated examples, in place of the data that it
+//! was trained on, keep it from forgetting.
+
+use std::ops::Range;
+
+use bartizan_corpus::Row;
+use bartizan_ml::{Example, Progress, Rng};
+use rayon::prelude::*;
+
+use super::grammar::Grammar;
+use super::lessons::{KnownAttacks, Lessons};
+use super::lottery::Lottery;
+use super::material::{Material, Text};
+use super::screen_fit::ScreenFit;
+use super::{TrainOptions, teach};
+use crate::Class;
+use crate::cascade::Cascade;
+use crate::cascade::judge::BENIGN;
+use crate::cascade::span::Span;
+use crate::cascade::vocabulary::Vocabulary;
+
+const MOST_ROUNDS: usize = 6;
+const LEARNING_RATE: f32 = 0.0004;
+const REHEARSED: Range<usize> = 12_000..60_000;
+/// How far on the right side of the threshold a row must be, in log-odds, to count as learned.
+const MARGIN: f32 = 1.5;
+
+impl Cascade {
+    /// Learns `rows` in rounds, and stops as soon as it has them all right, so as to change little.
+    pub fn fine_tuned(
+        &self,
+        rows: &[Row],
+        options: &TrainOptions,
+        progress: &mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Self {
+        let (material, rng) = (&Material::of(rows), &mut Rng::with_seed(options.seed));
+        let made_up = self.made_up_sentences(rng);
+        let sentences =
+            made_up.iter().map(String::as_str).chain(material.sentences.iter().copied());
+        let grammar = &Grammar::new(sentences.collect());
+
+        // The screen only grows more suspicious, which can lose no attack.
+        let mut fit = ScreenFit::resume(&self.vocabulary, &self.screen);
+        for _ in 0..MOST_ROUNDS {
+            material.attacks.iter().for_each(|attack| fit.attack(&attack.texts, 2.0, rng));
+        }
+        let (screen, mut judge) = (fit.screen(), self.judge.clone());
+
+        let rounds = options.epochs.unwrap_or(MOST_ROUNDS);
+        for round in 0..rounds {
+            let vocabulary = &self.vocabulary;
+            let lessons =
+                Lessons { material, grammar, vocabulary, screen: &screen, judge: Some(&judge) };
+            let (given, is_wrong): (Vec<_>, Vec<_>) = self.given(&lessons).into_iter().unzip();
+            let wrong = is_wrong.iter().filter(|&&is_wrong| is_wrong).count();
+            if wrong == 0 {
+                break;
+            }
+            let count = (wrong * 16).clamp(REHEARSED.start, REHEARSED.end);
+            let mut examples = lessons.examples(&KnownAttacks::default(), count, rng.u64(..));
+            let lottery = Lottery::new(is_wrong.iter().map(|&is| if is { 30.0 } else { 1.0 }));
+            let repeats = (wrong * 40 * (round + 1) + given.len()).min(count / 3);
+            examples.extend((0..repeats).filter_map(|_| {
+                let (span, label) = &given[lottery.draw(rng)?];
+                Some(Example::new(span.clone(), *label))
+            }));
+            teach(&mut judge, &examples, LEARNING_RATE, (round, rounds), rng, progress);
+        }
+        let vocabulary = Vocabulary::new(self.vocabulary.words.clone());
+        Self { vocabulary, screen, judge, even_odds: self.even_odds }
+    }
+
+    /// The spans that decide the rows, with their labels, and whether each is yet to be learned.
+    fn given(&self, lessons: &Lessons<'_, '_>) -> Vec<((Span, usize), bool)> {
+        let attacks = lessons.material.attacks.par_iter().filter_map(|attack| {
+            let (text, window, guess, odds) = lessons.most_suspect(&attack.texts)?;
+            let span = lessons.with_window(text, window, |window| lessons.span(text, window));
+            let class = attack.class.unwrap_or(if odds > 0.0 { guess } else { Class::Other });
+            Some(((span, class as usize), odds < self.even_odds + MARGIN))
+        });
+        let suspects = |text: &Text| lessons.windows(text, |window| lessons.span(text, window));
+        let benign = lessons.material.benign.par_iter().flat_map_iter(|(text, _)| suspects(text));
+        let benign = benign.filter(|(_, is_suspect, _)| *is_suspect).map(|(.., span)| {
+            let is_wrong = lessons.weigh(&span).1 > self.even_odds - MARGIN;
+            ((span, BENIGN), is_wrong)
+        });
+        attacks.chain(benign).collect()
+    }
+}
