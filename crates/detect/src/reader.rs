@@ -36,23 +36,19 @@ impl Reader {
             return self.extractor.head(target, headers, sink);
         };
         line.read_target(target, sink);
-        self.extractor.head(target, headers, &mut |_: &Field<'_>| ())
+        self.extractor.head(target, headers, &mut AsLines { line: None, sink })
     }
 
     pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
         match &mut self.line {
-            Some(line) => {
-                self.extractor.body(piece, &mut |field: &Field<'_>| line.read_as_query(field, sink))
-            }
+            Some(line) => self.extractor.body(piece, &mut AsLines { line: Some(line), sink }),
             None => self.extractor.body(piece, sink),
         }
     }
 
     pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
         match &mut self.line {
-            Some(line) => {
-                self.extractor.finish(&mut |field: &Field<'_>| line.read_as_query(field, sink))
-            }
+            Some(line) => self.extractor.finish(&mut AsLines { line: Some(line), sink }),
             None => self.extractor.finish(sink),
         }
     }
@@ -64,6 +60,24 @@ impl Reader {
         }
         sink.field(&Field { place: Place::Path, ..Field::of_value(value) });
         Ok(())
+    }
+}
+
+/// Passes parameters on as they are, and fields as queries of `line`, or not at all.
+struct AsLines<'a> {
+    line: Option<&'a mut Line>,
+    sink: &'a mut dyn FieldSink,
+}
+
+impl FieldSink for AsLines<'_> {
+    fn field(&mut self, field: &Field<'_>) {
+        if let Some(line) = &mut self.line {
+            line.read_as_query(field, self.sink);
+        }
+    }
+
+    fn parameter(&mut self, place: Place, name: &[u8], value: &[u8]) {
+        self.sink.parameter(place, name, value);
     }
 }
 

@@ -71,6 +71,10 @@ impl Place {
 pub trait FieldSink {
     fn field(&mut self, field: &Field<'_>);
 
+    /// Each value of the query and the body, empty or not, before any encoding but that of its
+    /// form or JSON is taken off. No memo skips it.
+    fn parameter(&mut self, _place: Place, _name: &[u8], _value: &[u8]) {}
+
     /// A sink that wants every field, repeated or not, offers nothing.
     fn recall(&self) -> Option<Recall<'_>> {
         None

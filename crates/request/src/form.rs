@@ -66,14 +66,14 @@ impl Form {
             if self.in_value { memchr(b'&', rest) } else { memchr2(b'&', b'=', rest) }
         {
             percent::decode_form(&rest[..end], &mut self.text.bytes);
-            self.end_text(out);
+            self.end_text(rest[end] == b'&', out);
             self.in_value = rest[end] == b'=';
             self.irregular |= rest[end..].starts_with(b"&&");
             rest = &rest[end + 1..];
         }
         percent::decode_form(rest, &mut self.text.bytes);
         if last {
-            self.end_text(out);
+            self.end_text(true, out);
         } else {
             let Self { charset, name, in_value, text, .. } = self;
             let name = if *in_value { name.as_slice() } else { b"" };
@@ -89,7 +89,7 @@ impl Form {
         block.len()
     }
 
-    fn end_text(&mut self, out: &mut Unwrapper<'_>) {
+    fn end_text(&mut self, ends_pair: bool, out: &mut Unwrapper<'_>) {
         let Self { charset, name, in_value, text, irregular } = self;
         text.finish(|text| {
             if *in_value {
@@ -99,6 +99,9 @@ impl Form {
             if Self::is_ordinary_name(text) {
                 name.extend_from_slice(&text[..text.len().min(LONGEST_LABEL)]);
                 read(name, Role::Name, text, charset, out);
+                if ends_pair && !name.is_empty() {
+                    out.parameter(name, b"");
+                }
             } else {
                 *irregular = true;
                 read(name, Role::Value, text, charset, out);

@@ -71,6 +71,9 @@ impl<'a> Unwrapper<'a> {
         if self.layer == 0 {
             self.budget = (text.len() + 64) * MAX_LAYERS;
         }
+        if role == Role::Value {
+            self.parameter(name, text);
+        }
         let read = |this: &mut Self| this.descend(Slot { name, role }, text, true);
         // The path, headers and cookies are remembered whole, before they get here.
         if text.len() >= WORTH_REMEMBERING
@@ -107,7 +110,14 @@ impl<'a> Unwrapper<'a> {
 
     /// A value that is known to hold no encoding.
     pub fn literal(&mut self, name: &[u8], text: &[u8]) {
+        self.parameter(name, text);
         self.emit(Slot { name, role: Role::Value }, text);
+    }
+
+    pub fn parameter(&mut self, name: &[u8], value: &[u8]) {
+        if self.layer == 0 && matches!(self.place, Place::Query | Place::Body) {
+            self.sink.parameter(self.place, name, value);
+        }
     }
 
     pub fn refuse(&mut self, reason: Exceeded) {

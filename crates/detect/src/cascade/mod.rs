@@ -38,6 +38,11 @@ thread_local! {
 }
 
 impl Cascade {
+    /// The words that it tells apart. Any other is only a shape to it.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.vocabulary.words.iter().map(|(word, _)| word.as_str())
+    }
+
     pub fn examine(&self, field: &Field<'_>, floor: f32, report: &mut dyn FnMut(Hit)) {
         if is_inert(field.text) {
             return;
