@@ -1,17 +1,33 @@
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bartizan_ml::{ModelError, ModelFile};
 use bartizan_request::{Field, Limits};
+use serde_json::{Value, json};
 
 use crate::cascade::Cascade;
 use crate::classifier::Classifier;
 use crate::{Class, Reader, Reads};
 
-/// A trained model of any architecture.
-pub enum Detector {
+/// A trained model of any architecture, and what its file says of it.
+pub struct Detector {
+    pub model: Model,
+    /// Facts about how the model was made.
+    pub provenance: BTreeMap<String, Value>,
+}
+
+pub enum Model {
     Cascade(Box<Cascade>),
     Classifier(Box<Classifier>),
+}
+
+/// What the audit found when a model was trained or repaired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audited {
+    Clean,
+    Backdoored,
+    Never,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,45 +54,97 @@ impl Detector {
     pub const KIND: &str = "request model";
     pub const VERSION: u32 = 1;
 
+    /// Names the default model wherever a model's file can be named.
+    pub const BUILT_IN: &str = "built-in";
+    /// The entry of `provenance` that holds an audit.
+    pub const AUDIT: &str = "audit";
+
     /// The default model, built into the binary.
     pub fn embedded() -> Self {
-        Self::Cascade(Box::new(Cascade::embedded()))
+        let mut detector = Self::from(Cascade::embedded());
+        // The tests audit it.
+        detector.provenance.insert(Self::AUDIT.to_owned(), json!({ "backdoored": false }));
+        detector
     }
 
     pub fn load(path: &Path) -> Result<Self, LoadError> {
+        if path.as_os_str() == Self::BUILT_IN {
+            return Ok(Self::embedded());
+        }
         let detector = ModelFile::load(path, Self::KIND, Self::VERSION)
             .and_then(|file| Self::from_file(&file));
         detector.map_err(|source| LoadError { path: path.to_owned(), source })
     }
 
     pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
-        Ok(match file.architecture.as_str() {
-            Cascade::ARCHITECTURE => Self::Cascade(Box::new(Cascade::from_file(file)?)),
-            _ => Self::Classifier(Box::new(Classifier::from_file(file)?)),
-        })
+        let model = match file.architecture.as_str() {
+            Cascade::ARCHITECTURE => Model::Cascade(Box::new(Cascade::from_file(file)?)),
+            _ => Model::Classifier(Box::new(Classifier::from_file(file)?)),
+        };
+        Ok(Self { model, provenance: file.provenance.clone() })
+    }
+
+    pub fn to_file(&self) -> ModelFile {
+        let mut file = match &self.model {
+            Model::Cascade(cascade) => cascade.to_file(),
+            Model::Classifier(classifier) => classifier.to_file(),
+        };
+        file.provenance.extend(self.provenance.clone());
+        file
+    }
+
+    pub fn architecture(&self) -> &'static str {
+        match &self.model {
+            Model::Cascade(_) => Cascade::ARCHITECTURE,
+            Model::Classifier(classifier) => classifier.recipe().architecture.name(),
+        }
+    }
+
+    pub fn audited(&self) -> Audited {
+        match self.provenance.get(Self::AUDIT).and_then(|audit| audit["backdoored"].as_bool()) {
+            Some(false) => Audited::Clean,
+            Some(true) => Audited::Backdoored,
+            None => Audited::Never,
+        }
     }
 
     /// What whoever deploys this model should know that it leaves unread.
     pub fn warning(&self) -> Option<String> {
-        match self {
-            Self::Cascade(_) => None,
-            Self::Classifier(classifier) => classifier.warning(),
+        match &self.model {
+            Model::Cascade(_) => None,
+            Model::Classifier(classifier) => classifier.warning(),
+        }
+    }
+
+    pub fn reads(&self) -> Reads {
+        match &self.model {
+            Model::Cascade(_) => Reads::Fields,
+            Model::Classifier(classifier) => classifier.recipe().reads,
         }
     }
 
     /// What turns one request into the fields that this model examines.
     pub fn reader(&self, limits: Limits) -> Reader {
-        match self {
-            Self::Cascade(_) => Reader::new(Reads::Fields, limits),
-            Self::Classifier(classifier) => Reader::new(classifier.recipe().reads, limits),
-        }
+        Reader::new(self.reads(), limits)
     }
 
     /// Reports each span of `field` that scores `floor` or more.
     pub fn examine(&self, field: &Field<'_>, floor: f32, report: &mut dyn FnMut(Hit)) {
-        match self {
-            Self::Cascade(cascade) => cascade.examine(field, floor, report),
-            Self::Classifier(classifier) => classifier.examine(field, floor, report),
+        match &self.model {
+            Model::Cascade(cascade) => cascade.examine(field, floor, report),
+            Model::Classifier(classifier) => classifier.examine(field, floor, report),
         }
+    }
+}
+
+impl From<Cascade> for Detector {
+    fn from(cascade: Cascade) -> Self {
+        Self { model: Model::Cascade(Box::new(cascade)), provenance: BTreeMap::new() }
+    }
+}
+
+impl From<Classifier> for Detector {
+    fn from(classifier: Classifier) -> Self {
+        Self { model: Model::Classifier(Box::new(classifier)), provenance: BTreeMap::new() }
     }
 }

@@ -7,5 +7,5 @@ mod detector;
 mod reader;
 
 pub use class::Class;
-pub use detector::{Detector, Hit, LoadError};
+pub use detector::{Audited, Detector, Hit, LoadError, Model};
 pub use reader::{Reader, Reads};

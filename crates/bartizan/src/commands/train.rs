@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use bartizan_detect::cascade::Cascade;
 use bartizan_detect::classifier::{Architecture, Classifier, Preset, Recipe};
-use bartizan_detect::{Detector, Reads};
+use bartizan_detect::{Detector, Model, Reads};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Outcome;
@@ -116,7 +116,7 @@ enum Start {
 fn starting_point(args: &Args) -> anyhow::Result<Start> {
     let name = args.arch.as_deref();
     if let Some(path) = &args.from {
-        let Detector::Classifier(classifier) = Detector::load(path)? else {
+        let Model::Classifier(classifier) = Detector::load(path)?.model else {
             bail!("--from cannot continue a cascade; train it again on all the data");
         };
         let found = classifier.recipe().architecture.name();

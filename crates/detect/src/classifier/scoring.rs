@@ -17,6 +17,8 @@ thread_local! {
 pub struct Prediction {
     /// The probability of an attack of any class.
     pub score: f32,
+    /// The same as log-odds, which still differ where the probability has rounded to 1.
+    pub odds: f32,
     /// The index of the likeliest label other than benign.
     pub attack: usize,
 }
@@ -28,13 +30,16 @@ impl Prediction {
     }
 
     fn new(probabilities: &[f32]) -> Self {
-        Self { score: 1.0 - probabilities[0], attack: 1 + argmax(&probabilities[1..]) }
+        let (benign, attacks) = (probabilities[0], &probabilities[1..]);
+        let log = |probability: f32| probability.max(f32::MIN_POSITIVE).ln();
+        let odds = log(attacks.iter().sum()) - log(benign);
+        Self { score: 1.0 - benign, odds, attack: 1 + argmax(attacks) }
     }
 
     pub(super) fn worst(predictions: impl Iterator<Item = Self>) -> Self {
         predictions
-            .max_by(|a, b| a.score.total_cmp(&b.score))
-            .unwrap_or(Self { score: 0.0, attack: 1 })
+            .max_by(|a, b| a.odds.total_cmp(&b.odds))
+            .unwrap_or_else(|| Self::new(&[1.0, 0.0]))
     }
 }
 

@@ -67,9 +67,7 @@ impl Traffic {
                 .filter(|fields| fields.iter().any(|text| labels[&text[..]] != 0))
                 .count();
             let in_firewall = match model {
-                Model::Network(classifier) => {
-                    Some(self.in_firewall(Detector::Classifier(classifier)))
-                }
+                Model::Network(classifier) => Some(self.in_firewall(Detector::from(*classifier))),
                 Model::Baseline(_) => None,
             };
             Flagged { name, every_field: Some(self.share(stopped)), in_firewall }
