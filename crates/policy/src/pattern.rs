@@ -95,8 +95,6 @@ impl TryFrom<String> for FieldPattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const PLACES: [Place; 5] =
-            [Place::Path, Place::Query, Place::Cookie, Place::Header, Place::Body];
         let (start, rest) = text.split_once(':').unwrap_or((&text, ""));
         let place = PLACES.into_iter().find(|place| place.as_str().eq_ignore_ascii_case(start));
         let name = match place {
@@ -113,6 +111,14 @@ impl TryFrom<String> for FieldPattern {
         let steps = name.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(Glob::new);
         Ok(Self { place, steps: steps.collect::<Result<_, _>>()? })
     }
+}
+
+const PLACES: [Place; 5] = [Place::Path, Place::Query, Place::Cookie, Place::Header, Place::Body];
+
+/// The reverse of [`Field::label`].
+pub(crate) fn split_label(label: &str) -> (Place, &str) {
+    let (place, name) = label.split_once(':').unwrap_or((label, ""));
+    (PLACES.into_iter().find(|known| known.as_str() == place).unwrap_or(Place::Query), name)
 }
 
 /// `example.com` or `*.example.com`.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bartizan_request::{Field, Role};
+use bartizan_request::{Field, Place, Role};
 
 use crate::path::split_query;
 
@@ -10,30 +10,34 @@ const LONGEST: usize = 240;
 /// How far around a span to look for the name of a secret, or the rest of a token.
 const CONTEXT: usize = 160;
 
-const SECRET_PARTS: &[&str] = &[
-    "pass",
-    "pwd",
-    "secret",
-    "token",
-    "authoriz",
-    "authentic",
-    "credential",
-    "sess",
-    "apikey",
-    "privatekey",
-    "accesskey",
-    "signature",
-    "cardn",
-    "kennwort",
-    "contrase",
-    "senha",
-    "parol",
-];
-/// Too short to look for inside other words: `auth` is in `author`.
-const SECRET_WORDS: &[&str] = &[
-    "auth", "key", "pw", "psw", "pin", "otp", "totp", "jwt", "sid", "sig", "cvv", "cvc", "ssn",
-    "mdp",
-];
+/// How much of the field is kept on each side of a span.
+const MARGIN: usize = 32;
+
+/// Stands for evidence from a field of which nothing may be kept.
+pub const WITHHELD: &str = "[masked]";
+
+/// Names by the parts that they hold, and by whole words too short to look for inside others:
+/// `auth` is in `author`.
+struct Names {
+    parts: &'static str,
+    words: &'static str,
+}
+
+/// People choose these, so even their punctuation tells something.
+const PASSWORDS: Names = Names {
+    parts: "pass pwd secret authoriz credential privatekey kennwort contrase senha parol wachtwoord",
+    words: "auth pw psw pin otp totp cvv cvc ssn mdp",
+};
+const TOKENS: Names = Names {
+    parts: "token authentic sess apikey accesskey signature cardn",
+    words: "key jwt sid sig",
+};
+
+/// What stays readable in a cookie or a token, so that an attack there can still be recognised.
+const ATTACK_WORDS: &str = "0 1 2 and or not null select union all from where order by sleep drop \
+    table insert update delete waitfor delay script img svg iframe src href onerror onload alert \
+    javascript document cookie eval etc passwd bin sh bash cat curl wget id whoami http https \
+    file jndi ldap php system exec";
 
 /// The path of a request target, without its query and with tokens masked.
 pub fn loggable_path(target: &[u8]) -> String {
@@ -46,19 +50,41 @@ pub(crate) fn label(field: &Field<'_>) -> String {
     Field { name: name.as_bytes(), ..*field }.label()
 }
 
-pub(crate) fn evidence(field: &Field<'_>, span: Range<usize>) -> String {
-    if field.role == Role::Value && names_a_secret(field.name) {
-        return "[masked]".to_owned();
+/// The text just before the span, the span, and the text just after it.
+pub(crate) fn excerpt(field: &Field<'_>, span: Range<usize>) -> [String; 3] {
+    let is_value = field.role == Role::Value;
+    if is_value && PASSWORDS.include(field.name) {
+        return [String::new(), WITHHELD.to_owned(), String::new()];
     }
-    masked(field.text, span)
+    let is_token = field.place == Place::Cookie || (is_value && TOKENS.include(field.name));
+    masked_parts(field.text, span, is_token)
 }
 
 fn masked(text: &[u8], span: Range<usize>) -> String {
-    let end = span.end.min(span.start + LONGEST);
-    let from = span.start.saturating_sub(CONTEXT);
-    let around = &text[from..text.len().min(end + CONTEXT)];
-    let mut shown = around.to_vec();
+    let [_, inside, _] = masked_parts(text, span, false);
+    inside
+}
 
+fn masked_parts(text: &[u8], span: Range<usize>, is_token: bool) -> [String; 3] {
+    let end = span.end.min(span.start + LONGEST);
+    let from = span.start.saturating_sub(CONTEXT + MARGIN);
+    let mut shown = without_secrets(&text[from..text.len().min(end + CONTEXT + MARGIN)]);
+    if is_token {
+        let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+        for word in shown.chunk_by_mut(|a, b| is_letter(a) == is_letter(b)) {
+            let is_it = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
+            if is_letter(&word[0]) && !ATTACK_WORDS.split(' ').any(is_it) {
+                word.fill(b'*');
+            }
+        }
+    }
+    let (start, end) = (span.start - from, end - from);
+    [start.saturating_sub(MARGIN)..start, start..end, end..shown.len().min(end + MARGIN)]
+        .map(|part| String::from_utf8_lossy(&shown[part]).into_owned())
+}
+
+fn without_secrets(around: &[u8]) -> Vec<u8> {
+    let mut shown = around.to_vec();
     let mut at = 0;
     for run in around.chunk_by(|a, b| is_word(*a) == is_word(*b)) {
         let after = at + run.len();
@@ -81,20 +107,26 @@ fn masked(text: &[u8], span: Range<usize>) -> String {
             hide_characters(run);
         }
     }
-    String::from_utf8_lossy(&shown[span.start - from..end - from]).into_owned()
+    shown
 }
 
 fn names_a_secret(name: &[u8]) -> bool {
-    let same_word = |a: &u8, b: &u8| {
-        a.is_ascii_alphabetic() == b.is_ascii_alphabetic()
-            && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
-    };
-    let is_secret =
-        |word: &[u8]| SECRET_WORDS.iter().any(|s| word.eq_ignore_ascii_case(s.as_bytes()));
-    let letters = name.iter().filter(|byte| byte.is_ascii_alphabetic());
-    let letters: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    SECRET_PARTS.iter().any(|part| letters.contains(part))
-        || name.chunk_by(same_word).any(is_secret)
+    PASSWORDS.include(name) || TOKENS.include(name)
+}
+
+impl Names {
+    fn include(&self, name: &[u8]) -> bool {
+        let same_word = |a: &u8, b: &u8| {
+            a.is_ascii_alphabetic() == b.is_ascii_alphabetic()
+                && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        };
+        let is_listed =
+            |word: &[u8]| self.words.split(' ').any(|w| word.eq_ignore_ascii_case(w.as_bytes()));
+        let letters = name.iter().filter(|byte| byte.is_ascii_alphabetic());
+        let letters: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
+        self.parts.split(' ').any(|part| letters.contains(part))
+            || name.chunk_by(same_word).any(is_listed)
+    }
 }
 
 /// Where the value lies in text that follows a name: `=x&`, `": "x"` or `>x<`.
@@ -160,6 +192,16 @@ mod tests {
     #[test]
     fn a_span_inside_a_secret_is_masked() {
         assert_eq!(masked(b"user=a&pwd=hunter2' OR 1=1", 14..26), "************");
+    }
+
+    #[test]
+    fn a_cookie_or_token_keeps_its_shape_and_a_password_nothing() {
+        let text = b"dark-Ann7' OR 1=1-- tail";
+        let of = |place, name| excerpt(&Field { place, name, ..Field::of_value(text) }, 9..19);
+        assert_eq!(of(Place::Query, b"q"), ["dark-Ann7", "' OR 1=1--", " tail"]);
+        assert_eq!(of(Place::Cookie, b"theme"), ["****-****", "' OR 1=1--", " ****"]);
+        assert_eq!(of(Place::Body, b"csrf_token"), of(Place::Cookie, b"theme"));
+        assert_eq!(of(Place::Body, b"password"), ["", WITHHELD, ""]);
     }
 
     #[test]

@@ -8,10 +8,10 @@ use bartizan_detect::Class;
 use bartizan_request::Field;
 use serde::Deserialize;
 
-use crate::Route;
 use crate::config::{List, Method, Network, Parsed, Period};
 use crate::path::Readings;
-use crate::pattern::{FieldPattern, RoutePattern};
+use crate::pattern::{FieldPattern, RoutePattern, split_label};
+use crate::{Flagged, Route};
 
 /// Findings that are no attack on this site. A key left out does not narrow it.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,19 +34,24 @@ pub struct Exclusion {
 
 impl Exclusion {
     pub(crate) fn applies_to(&self, route: &Route<'_>) -> bool {
-        let is_everywhere = |pattern: &RoutePattern| {
-            let readings = route.readings();
-            !readings.climbs && readings.iter().all(|path| pattern.matches(path))
-        };
         any(&self.methods, |method| method.0 == route.method)
             && any(&self.clients, |network| route.client.is_surely_in(network))
-            && any(&self.routes, is_everywhere)
+            && any(&self.routes, |pattern| is_everywhere(pattern, route.readings()))
             && self.query.iter().all(|(name, wanted)| has_only(route.query(), name, wanted))
     }
 
     pub(crate) fn covers(&self, field: &Field<'_>, class: Class) -> bool {
         any(&self.classes, |excluded| excluded.0 == class)
             && any(&self.fields, |pattern| pattern.covers(field))
+    }
+
+    /// Whether it would have dropped the finding that decided a past request.
+    pub fn would_cover(&self, past: &Flagged<'_>) -> bool {
+        let (place, name) = split_label(past.field);
+        let field = Field { place, name: name.as_bytes(), ..Field::of_value(b"") };
+        any(&self.methods, |method| method.0 == past.method)
+            && past.class.parse().is_ok_and(|class| self.covers(&field, class))
+            && any(&self.routes, |route| is_everywhere(route, &Readings::of(past.path.as_bytes())))
     }
 
     pub(crate) fn under(&self, prefix: &RoutePattern) -> Self {
@@ -135,6 +140,10 @@ fn may_reach(
     }) && any(routes, |pattern| route.readings().iter().any(|path| pattern.resembles(path)))
 }
 
+fn is_everywhere(pattern: &RoutePattern, readings: &Readings<'_>) -> bool {
+    !readings.climbs && readings.iter().all(|path| pattern.matches(path))
+}
+
 fn any<T>(list: &Option<List<T>>, test: impl FnMut(&T) -> bool) -> bool {
     list.as_ref().is_none_or(|list| list.iter().any(test))
 }
@@ -142,10 +151,7 @@ fn any<T>(list: &Option<List<T>>, test: impl FnMut(&T) -> bool) -> bool {
 /// Whether the parameter is there, with no second value that the application might prefer.
 fn has_only(query: &[u8], name: &str, wanted: &str) -> bool {
     let is_wanted = |value: &str| match RoutePattern::try_from(wanted.to_owned()) {
-        Ok(pattern) => {
-            let readings = Readings::of(value.as_bytes());
-            !readings.climbs && readings.iter().all(|path| pattern.matches(path))
-        }
+        Ok(pattern) => is_everywhere(&pattern, &Readings::of(value.as_bytes())),
         Err(_) => value == wanted,
     };
     // PHP reads `rest.route` and `rest route` as `rest_route`.

@@ -28,6 +28,9 @@ impl Site {
         let presets = top.presets.iter().chain(own.presets.iter());
         let preset = presets.flat_map(|preset| preset.exclusions()).map(|rule| rule.under(&path));
         let written = top.exclude.iter().chain(&own.exclude).map(|rule| rule.get_ref().clone());
+        let stored = top.stored_exclusions.iter();
+        let stored = stored.filter(|(site, _)| site.as_ref().is_none_or(|site| *site == name));
+        let stored = stored.map(|(_, rule)| rule.clone());
         let shared_limits = top.rate_limit.iter().map(|limit| limit.counted_for(""));
         let own_limits = own.rate_limit.iter().map(|limit| limit.counted_for(&name));
         Self {
@@ -37,7 +40,7 @@ impl Site {
             https_only: own.https_only.unwrap_or(top.https_only),
             limits: own.limits.over(top.limits.over(Limits::default())),
             floor: own.sensitivity.unwrap_or(top.sensitivity).floor(),
-            exclusions: written.chain(preset).map(Arc::new).collect(),
+            exclusions: written.chain(preset).chain(stored).map(Arc::new).collect(),
             denials: top.deny.iter().chain(&own.deny).map(|rule| rule.get_ref().clone()).collect(),
             rate_limits: shared_limits.chain(own_limits).collect(),
             name: name.into(),

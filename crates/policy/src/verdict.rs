@@ -19,4 +19,17 @@ pub struct Finding {
     pub field: String,
     /// The start of the decoded span, with secrets masked. The client chose this text.
     pub evidence: String,
+    pub context: Box<Context>,
+}
+
+/// What else explains a finding. The client chose its text, and secrets in it are masked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Context {
+    /// A few characters of the field on each side of the evidence.
+    pub before: String,
+    pub after: String,
+    /// The layers that were taken off the field, outermost first.
+    pub decoding: Vec<&'static str>,
+    /// Every field and class that was flagged, since an exclusion must cover them all.
+    pub flagged: Vec<(String, Class)>,
 }

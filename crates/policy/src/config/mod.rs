@@ -56,6 +56,9 @@ pub struct Config {
     pub(crate) rate_limit: Vec<RateLimit>,
     pub(crate) site: Vec<Spanned<SiteSection>>,
 
+    /// The exclusions in the database, each with the name of its site, or none for every site.
+    #[serde(skip)]
+    pub stored_exclusions: Vec<(Option<String>, Exclusion)>,
     #[serde(skip)]
     source: Source,
 }

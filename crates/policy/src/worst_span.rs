@@ -1,0 +1,86 @@
+//! Keeps a request's highest span, so that text far from an attack can never lower its score.
+
+use std::sync::Arc;
+
+use bartizan_detect::{Class, Detector};
+use bartizan_request::{Field, FieldSink, Memo, Recall};
+
+use crate::{Context, Exclusion, Finding, Route, redact};
+
+/// A span that scores this share of the site's threshold is a near miss.
+const NEAR: f32 = 0.5;
+/// How many of a request's flagged fields are remembered.
+const MOST_FLAGGED: usize = 16;
+
+pub(crate) struct WorstSpan {
+    detector: Arc<Detector>,
+    floor: f32,
+    exclusions: Vec<Arc<Exclusion>>,
+    /// A near miss while its score is under the floor.
+    finding: Option<Finding>,
+    flagged: Vec<(String, Class)>,
+    memo: Arc<Memo>,
+    /// Excluded ones too: the next request may not meet the same exclusions. Near misses do not
+    /// count, so one in a cookie is reported once and not with every request.
+    hits: usize,
+}
+
+impl WorstSpan {
+    pub fn new(route: &Route<'_>) -> Self {
+        let applies = |rule: &&Arc<Exclusion>| !route.is_ambiguous() && rule.applies_to(route);
+        Self {
+            detector: Arc::clone(&route.policy.detector),
+            floor: route.site.floor,
+            exclusions: route.site.exclusions.iter().filter(applies).cloned().collect(),
+            finding: None,
+            flagged: Vec::new(),
+            memo: Arc::clone(&route.policy.memo),
+            hits: 0,
+        }
+    }
+
+    pub fn is_attack(&self) -> bool {
+        !self.flagged.is_empty()
+    }
+
+    pub fn into_finding(self) -> Option<Finding> {
+        let mut finding = self.finding?;
+        finding.context.flagged = self.flagged;
+        Some(finding)
+    }
+}
+
+impl FieldSink for WorstSpan {
+    fn field(&mut self, field: &Field<'_>) {
+        let mut noted = 0_u32;
+        self.detector.examine(field, self.floor * NEAR, &mut |hit| {
+            let (is_attack, class) = (hit.score >= self.floor, 1 << hit.class as u32);
+            self.hits += usize::from(is_attack);
+            if self.exclusions.iter().any(|rule| rule.covers(field, hit.class)) {
+                return;
+            }
+            if is_attack && noted & class == 0 && self.flagged.len() < MOST_FLAGGED {
+                noted |= class;
+                self.flagged.push((redact::label(field), hit.class));
+            }
+            if self.finding.as_ref().is_none_or(|worst| hit.score > worst.score) {
+                let [before, evidence, after] = redact::excerpt(field, hit.span);
+                self.finding = Some(Finding {
+                    class: hit.class,
+                    score: hit.score,
+                    field: redact::label(field),
+                    evidence,
+                    context: Box::new(Context { before, after, ..Context::default() }),
+                });
+            }
+        });
+    }
+
+    fn recall(&self) -> Option<Recall<'_>> {
+        Some(Recall {
+            memo: &self.memo,
+            settings: self.floor.to_bits().into(),
+            findings: self.hits,
+        })
+    }
+}
