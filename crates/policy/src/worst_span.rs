@@ -65,12 +65,13 @@ impl FieldSink for WorstSpan {
             }
             if self.finding.as_ref().is_none_or(|worst| hit.score > worst.score) {
                 let [before, evidence, after] = redact::excerpt(field, hit.span);
+                let decoding = field.steps.iter().map(|step| step.as_str()).collect();
                 self.finding = Some(Finding {
                     class: hit.class,
                     score: hit.score,
                     field: redact::label(field),
                     evidence,
-                    context: Box::new(Context { before, after, ..Context::default() }),
+                    context: Box::new(Context { before, after, decoding, flagged: Vec::new() }),
                 });
             }
         });
