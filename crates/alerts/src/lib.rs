@@ -1,3 +1,16 @@
 //! Grouping and delivery of alerts.
+//!
+//! Anything can raise a [`Notice`] with an [`Alerter`]. Notices that come close together go out as
+//! one message to each of the [`Channels`], and a channel that fails is tried again.
 
 #![forbid(unsafe_code)]
+
+mod alerter;
+mod blocks;
+mod channel;
+mod notice;
+
+pub use alerter::Alerter;
+pub use blocks::{digest, until_digest, unusual_blocks};
+pub use channel::{ChannelError, Channels};
+pub use notice::{Notice, Severity};

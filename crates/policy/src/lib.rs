@@ -11,6 +11,7 @@ mod proposal;
 mod redact;
 mod rules;
 mod site;
+mod terminal;
 mod verdict;
 mod worst_span;
 
@@ -22,4 +23,5 @@ pub use proposal::{Flagged, Proposal, route_template};
 pub use redact::{WITHHELD, loggable_path};
 pub use rules::{Denial, Exclusion, RateLimit};
 pub use site::Site;
+pub use terminal::{printable, printable_json};
 pub use verdict::{Context, Finding, Verdict};

@@ -4,7 +4,6 @@ mod flagged;
 mod pipeline;
 mod summary;
 mod tally;
-mod terminal;
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -15,11 +14,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Outcome;
 use super::model::PolicyArgs;
+pub(super) use bartizan_policy::printable;
 pub(super) use flagged::Flag;
 use flagged::Flagged;
 use pipeline::Step;
 use summary::Summary;
-pub(super) use terminal::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

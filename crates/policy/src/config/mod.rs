@@ -1,5 +1,6 @@
 //! The configuration file, parsed into types that are then trusted.
 
+mod alerts;
 mod check;
 mod preset;
 mod sections;
@@ -10,9 +11,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use bartizan_detect::Detector;
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use alerts::{Alerts, Email, Retention};
 pub(crate) use preset::Preset;
 pub use sections::{Acme, Ban, Certificate, Limits, ServerLimits, Timeouts};
 pub(crate) use sections::{SiteLimits, SiteSection};
@@ -34,6 +37,13 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     pub model: Option<PathBuf>,
     pub data_dir: Option<PathBuf>,
+    pub database: Option<String>,
+    pub events: Retention,
+    pub alerts: Alerts,
+    /// Names by which the admin address is reached, besides `localhost` and bare addresses.
+    #[serde(alias = "admin_host")]
+    pub admin_hosts: List<String>,
+    pub allow_backdoored: bool,
     pub log_format: LogFormat,
     pub trusted_proxies: List<Network>,
     pub client_header: Option<String>,
@@ -90,6 +100,12 @@ impl Config {
         Ok(config)
     }
 
+    /// The configured data directory, or else the platform's usual one.
+    pub fn data_dir(&self) -> PathBuf {
+        let usual = || dirs::data_local_dir().unwrap_or_else(|| "/var/lib".into()).join("bartizan");
+        self.data_dir.clone().unwrap_or_else(usual)
+    }
+
     /// Puts every site in one mode, as `--mode` does.
     pub fn force_mode(&mut self, mode: Mode) {
         self.mode = mode;
@@ -102,7 +118,8 @@ impl Config {
         let certificates = self.certificate.iter_mut().flat_map(|c| [&mut c.cert, &mut c.key]);
         let acme = self.acme.iter_mut().filter_map(|acme| acme.ca.as_mut());
         let paths = upstreams.chain(certificates).chain(acme);
-        for path in paths.chain(&mut self.model).chain(&mut self.data_dir) {
+        let model = self.model.iter_mut().filter(|model| *model != Path::new(Detector::BUILT_IN));
+        for path in paths.chain(model).chain(&mut self.data_dir) {
             *path = folder.join(&path);
         }
     }
@@ -120,7 +137,7 @@ impl Source {
         ConfigError::Invalid {
             path: self.path.clone(),
             line: before + 1,
-            text: self.text.lines().nth(before).unwrap_or_default().trim().to_owned(),
+            text: quotable(self.text.lines().nth(before).unwrap_or_default().trim()),
             problem: problem.replace("unknown field", "unknown key").replace("variant", "value"),
         }
     }
@@ -130,5 +147,15 @@ impl Source {
         let table = toml::de::DeTable::parse(&self.text).ok();
         let value = table.as_ref().and_then(|table| table.get_ref().get(key));
         self.error_at(value.map_or(0, |value| value.span().start), problem)
+    }
+}
+
+/// A line of the file without its secrets, since a failed reload is logged and sent as an alert.
+fn quotable(line: &str) -> String {
+    let holds_secret = ["password", "database", "webhook", "slack", "https://hooks.", "@"];
+    match line.split_once('=') {
+        _ if !holds_secret.iter().any(|sign| line.contains(sign)) => line.to_owned(),
+        Some((key, _)) if !key.contains('"') => format!("{key}= …"),
+        _ => "…".to_owned(),
     }
 }

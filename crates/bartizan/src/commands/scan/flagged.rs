@@ -5,7 +5,7 @@ use bartizan_detect::Class;
 use bartizan_policy::Verdict;
 use serde::Serialize;
 
-use super::terminal::{printable, printable_json};
+use bartizan_policy::{printable, printable_json};
 
 /// A request that the firewall would stop, and where it came from.
 #[derive(Serialize)]

@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::flagged::Flagged;
 use super::tally::Tally;
-use super::terminal::printable;
+use bartizan_policy::printable;
 
 /// What a scan found, for a person.
 #[derive(Default)]

@@ -1,0 +1,161 @@
+//! Drops repeats, groups what is left, and keeps trying each channel.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bartizan_store::Store;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::channel::Channel;
+use crate::notice::Message;
+use crate::{Channels, Notice};
+
+/// How long a first notice waits for others, and the least time between two messages.
+const GATHER: Duration = Duration::from_secs(1);
+const SPACING: Duration = Duration::from_secs(10);
+/// The pause after a failure doubles up to this, and a message is given up after so many tries.
+const LONGEST_PAUSE: Duration = Duration::from_mins(10);
+const TRIES: u32 = 20;
+
+type Warn = Arc<dyn Fn(String) + Send + Sync>;
+
+/// Raises notices from any thread, without waiting. Its tasks end with its last clone.
+#[derive(Clone)]
+pub struct Alerter {
+    orders: mpsc::Sender<Order>,
+}
+
+enum Order {
+    Raise(Notice),
+    Use(Channels),
+    Flush(oneshot::Sender<()>),
+}
+
+enum Parcel {
+    Notice(Notice),
+    /// Dropped once what came before it has had its chance.
+    Flush(mpsc::Sender<()>),
+}
+
+impl Alerter {
+    /// Call it inside a Tokio runtime. With a store, one of the processes that share it sends each
+    /// notice that is marked [`once`](Notice::once). `warn` hears of failed deliveries.
+    pub fn start(
+        channels: Channels,
+        store: Option<Store>,
+        warn: impl Fn(String) + Send + Sync + 'static,
+    ) -> Self {
+        let (orders, inbox) = mpsc::channel(4096);
+        tokio::spawn(dispatch(inbox, channels, store, Arc::new(warn)));
+        Self { orders }
+    }
+
+    pub fn raise(&self, notice: Notice) {
+        _ = self.orders.try_send(Order::Raise(notice));
+    }
+
+    /// Messages that are under way still go to the old channels.
+    pub fn switch_to(&self, channels: Channels) {
+        _ = self.orders.try_send(Order::Use(channels));
+    }
+
+    /// Sends what is waiting now, with up to three tries. For a process that is about to end.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        _ = self.orders.send(Order::Flush(done)).await;
+        _ = flushed.await;
+    }
+}
+
+async fn dispatch(
+    mut inbox: mpsc::Receiver<Order>,
+    channels: Channels,
+    store: Option<Store>,
+    warn: Warn,
+) {
+    let start = |channels: Channels| -> Vec<_> {
+        let courier = |channel| {
+            let (sender, parcels) = mpsc::unbounded_channel();
+            tokio::spawn(carry(channel, parcels, Arc::clone(&warn)));
+            sender
+        };
+        channels.0.into_iter().map(courier).collect()
+    };
+    let (mut couriers, mut quiet_until) = (start(channels), HashMap::new());
+    while let Some(order) = inbox.recv().await {
+        match order {
+            Order::Use(channels) => couriers = start(channels),
+            Order::Raise(notice) => {
+                if !couriers.is_empty() && is_news(&notice, &mut quiet_until, store.as_ref()).await
+                {
+                    couriers.iter().for_each(|to| _ = to.send(Parcel::Notice(notice.clone())));
+                }
+            }
+            Order::Flush(done) => {
+                let (token, mut all_dropped) = mpsc::channel(1);
+                couriers.iter().for_each(|to| _ = to.send(Parcel::Flush(token.clone())));
+                drop(token);
+                all_dropped.recv().await;
+                _ = done.send(());
+            }
+        }
+    }
+}
+
+/// While the store is out of reach, a notice sent twice is better than one not sent.
+async fn is_news(
+    notice: &Notice,
+    quiet_until: &mut HashMap<String, Instant>,
+    store: Option<&Store>,
+) -> bool {
+    let Some((key, quiet_for)) = &notice.once else { return true };
+    let now = Instant::now();
+    quiet_until.retain(|_, until| *until > now);
+    if quiet_until.contains_key(key) {
+        return false;
+    }
+    let is_taken = match store {
+        Some(store) => matches!(timeout(GATHER, store.claim(key, *quiet_for)).await, Ok(Ok(false))),
+        None => false,
+    };
+    if !is_taken {
+        quiet_until.insert(key.clone(), now + *quiet_for);
+    }
+    !is_taken
+}
+
+/// Delivers to one channel, so that a slow one holds up no other.
+async fn carry(channel: Channel, mut parcels: mpsc::UnboundedReceiver<Parcel>, warn: Warn) {
+    let mut earliest = Instant::now();
+    while let Some(parcel) = parcels.recv().await {
+        let Parcel::Notice(first) = parcel else { continue };
+        let (mut message, mut flush) = (Message::default(), None);
+        message.add(first);
+        let (mut due, mut tries_left) = (earliest.max(Instant::now() + GATHER), TRIES);
+        for failures in 0.. {
+            while flush.is_none() {
+                match timeout_at(due, parcels.recv()).await {
+                    Ok(Some(Parcel::Notice(notice))) => message.add(notice),
+                    Ok(Some(Parcel::Flush(token))) => {
+                        (flush, tries_left, due) = (Some(token), 3, Instant::now());
+                    }
+                    Ok(None) | Err(_) => break,
+                }
+            }
+            tokio::time::sleep_until(due).await;
+            let Err(error) = channel.send(&message).await else { break };
+            tries_left -= 1;
+            if tries_left == 0 {
+                warn(format!("gave up an alert to {channel}: {error}"));
+                break;
+            } else if failures == 0 {
+                warn(format!("cannot alert {channel}, and will try again: {error}"));
+            }
+            let doublings = if flush.is_some() { 0 } else { failures };
+            due = Instant::now() + LONGEST_PAUSE.min(GATHER * (1 << doublings));
+        }
+        earliest = Instant::now() + SPACING;
+    }
+}

@@ -1,0 +1,119 @@
+//! The ways in which a message can be sent.
+
+mod email;
+mod syslog;
+mod webhook;
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use bartizan_policy::config::Alerts;
+
+use crate::notice::Message;
+use crate::{Notice, Severity};
+use email::Email;
+use syslog::Syslog;
+use webhook::{Format, Webhook};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Every configured channel.
+#[derive(Clone, Default)]
+pub struct Channels(pub(crate) Vec<Channel>);
+
+/// A mistake in `[alerts]`. It does not quote the value, which may be a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("alerts.{key}: {problem}")]
+pub struct ChannelError {
+    key: &'static str,
+    problem: String,
+}
+
+#[derive(Clone)]
+pub(crate) enum Channel {
+    Webhook(Webhook),
+    Email(Box<Email>),
+    Syslog(Syslog),
+}
+
+impl Channels {
+    /// Checks the settings, and sends nothing.
+    pub fn new(settings: &Alerts) -> Result<Self, ChannelError> {
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds in seconds"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        _ = provider.install_default();
+        let mut channels = Vec::new();
+        let mut add = |key, channel: Result<Channel, Failure>| {
+            let problem = |error: Failure| ChannelError { key, problem: error.to_string() };
+            channel.map(|channel| channels.push(channel)).map_err(problem)
+        };
+        for url in settings.webhook.iter() {
+            add("webhook", Webhook::new(url, Format::Generic).map(Channel::Webhook))?;
+        }
+        for url in settings.slack.iter() {
+            add("slack", Webhook::new(url, Format::Slack).map(Channel::Webhook))?;
+        }
+        for address in settings.syslog.iter() {
+            add("syslog", Syslog::new(address).map(Channel::Syslog))?;
+        }
+        if let Some(email) = &settings.email {
+            add("email", Email::new(email).map(|email| Channel::Email(email.into())))?;
+        }
+        Ok(Self(channels))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Sends a test to each channel, once. Returns each one's name and how it went.
+    pub async fn test(&self) -> Vec<(String, Result<(), String>)> {
+        let mut message = Message::default();
+        let notice = Notice::new("test", Severity::Info, "This is a test");
+        message.add(notice.line("Alerts from Bartizan will arrive here."));
+        let mut outcomes = Vec::new();
+        for channel in &self.0 {
+            outcomes.push((channel.to_string(), channel.send(&message).await));
+        }
+        outcomes
+    }
+}
+
+impl Channel {
+    pub async fn send(&self, message: &Message) -> Result<(), String> {
+        let sending = async {
+            match self {
+                Self::Webhook(webhook) => webhook.send(message).await,
+                Self::Email(email) => email.send(message).await,
+                Self::Syslog(syslog) => syslog.send(message).await,
+            }
+        };
+        let sent = tokio::time::timeout(PATIENCE, sending).await;
+        sent.map_err(|_| "it did not answer in time".to_owned())?.map_err(|error| {
+            let causes =
+                std::iter::successors(Some(&*error as &dyn std::error::Error), |e| e.source());
+            let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+            bartizan_policy::printable(&cause, 300)
+        })
+    }
+}
+
+/// Without the path of a URL, which is often its secret.
+impl Display for Channel {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Webhook(webhook) => webhook.fmt(out),
+            Self::Email(email) => email.fmt(out),
+            Self::Syslog(syslog) => syslog.fmt(out),
+        }
+    }
+}
+
+fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().replace(|c: char| !c.is_ascii_graphic(), "_")
+}

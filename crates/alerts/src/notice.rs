@@ -1,0 +1,103 @@
+use std::time::Duration;
+
+use bartizan_store::Time;
+use serde::Serialize;
+
+const LONGEST_LINE: usize = 400;
+const MOST_LINES: usize = 30;
+
+/// Something that the operator should know. Its text may hold what an attacker wrote.
+#[derive(Clone, Debug, Serialize)]
+pub struct Notice {
+    /// For programs, such as `block_rate` or `defaced`.
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub time: Time,
+    pub title: String,
+    pub lines: Vec<String>,
+    /// More for programs. Only the generic webhook carries it.
+    pub fields: serde_json::Map<String, serde_json::Value>,
+    #[serde(skip)]
+    pub(crate) once: Option<(String, Duration)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+impl Notice {
+    pub fn new(kind: &'static str, severity: Severity, title: impl AsRef<str>) -> Self {
+        let title = one_line(title.as_ref());
+        let (lines, fields) = Default::default();
+        Self { kind, severity, time: Time::now(), title, lines, fields, once: None }
+    }
+
+    pub fn field(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.fields.insert(name.to_owned(), value.into());
+        self
+    }
+
+    pub fn line(mut self, text: impl AsRef<str>) -> Self {
+        if self.lines.len() < MOST_LINES {
+            self.lines.push(one_line(text.as_ref()));
+        }
+        self
+    }
+
+    /// Drops later notices of this kind and `key` for a while, in every process that shares the store.
+    pub fn once(self, key: impl AsRef<str>, quiet_for: Duration) -> Self {
+        Self {
+            once: Some((format!("alert {} {:.500}", self.kind, key.as_ref()), quiet_for)),
+            ..self
+        }
+    }
+}
+
+/// Notices that are sent together.
+#[derive(Default)]
+pub(crate) struct Message {
+    pub notices: Vec<Notice>,
+    /// How many more there was no room for.
+    pub left_out: usize,
+}
+
+impl Message {
+    const MOST_NOTICES: usize = 20;
+
+    /// When it is full, the least severe notice makes room.
+    pub fn add(&mut self, notice: Notice) {
+        self.notices.push(notice);
+        if self.notices.len() > Self::MOST_NOTICES {
+            self.notices.sort_by_key(|notice| std::cmp::Reverse(notice.severity));
+            self.notices.pop();
+            self.left_out += 1;
+        }
+    }
+
+    pub fn title(&self) -> String {
+        let gravest = self.notices.iter().rev().max_by_key(|notice| notice.severity);
+        let title = gravest.map_or("", |notice| &notice.title);
+        match self.notices.len() + self.left_out {
+            ..=1 => format!("Bartizan: {title}"),
+            count => format!("Bartizan: {title}, and {} more", count - 1),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let of = |notice: &Notice| {
+            let lines = notice.lines.iter().map(|line| format!("\n  {line}"));
+            format!("{} ({}){}", notice.title, notice.time, String::from_iter(lines))
+        };
+        let more = (self.left_out > 0).then(|| format!("{} more are left out.", self.left_out));
+        Vec::from_iter(self.notices.iter().map(of).chain(more)).join("\n\n")
+    }
+}
+
+/// It cannot start a header, a log line or a terminal's command, nor turn the text around.
+fn one_line(text: &str) -> String {
+    bartizan_policy::printable(text, LONGEST_LINE)
+}

@@ -1,0 +1,25 @@
+use std::net::IpAddr;
+
+use crate::{Result, Store, Time, Topic};
+
+impl Store {
+    /// The clients that are refused now, each with the end of its ban, the latest first.
+    pub async fn bans(&self) -> Result<Vec<(IpAddr, Time)>> {
+        const CURRENT: &str =
+            "SELECT client, expires FROM bans WHERE expires > $1 ORDER BY expires DESC LIMIT 50000";
+        let rows = sqlx::query_as(CURRENT).bind(Time::now().0).fetch_all(self.pool().await?);
+        let ban = |(client, end): (String, i64)| Some((client.parse().ok()?, Time(end)));
+        Ok(rows.await?.into_iter().filter_map(ban).collect())
+    }
+
+    /// Returns whether the client was banned.
+    pub async fn lift_ban(&self, client: IpAddr) -> Result<bool> {
+        let mut change = self.begin().await?;
+        let lift = sqlx::query("DELETE FROM bans WHERE client = $1 AND expires > $2")
+            .bind(crate::event::subscriber(client).to_string())
+            .bind(Time::now().0);
+        let lifted = lift.execute(&mut *change).await?.rows_affected();
+        self.publish(change, &[Topic::BANS]).await?;
+        Ok(lifted > 0)
+    }
+}

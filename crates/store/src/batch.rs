@@ -1,0 +1,94 @@
+//! One transaction's worth of news from one process.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+
+use crate::sql::insert_all;
+use crate::trial::TrialNews;
+use crate::{Event, Outcome, Result, Store, Time, Topic, new_id, tallies};
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    /// With `number`, it tells a batch that was written although its answer was lost.
+    pub writer: String,
+    pub number: i64,
+    pub traffic: Vec<(Time, u64)>,
+    pub events: Vec<Event>,
+    pub floods: HashMap<(Option<IpAddr>, Time, Outcome), Event>,
+    pub bans: BTreeMap<IpAddr, Time>,
+    pub trial: Option<TrialNews>,
+}
+
+impl Batch {
+    pub fn all_events(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().chain(self.floods.values())
+    }
+
+    pub fn trial_of(&mut self, candidate: &str) -> &mut TrialNews {
+        self.trial.take_if(|news| news.model != candidate);
+        self.trial.get_or_insert_with(|| TrialNews::of(candidate))
+    }
+}
+
+impl Store {
+    /// Stores past events, with counts of all requests, at once and with no limit on their rate.
+    pub async fn import(&self, events: Vec<Event>, traffic: Vec<(Time, u64)>) -> Result<()> {
+        self.write(&Batch { writer: new_id(), events, traffic, ..Batch::default() }).await
+    }
+
+    /// Writing the same batch again changes nothing.
+    pub(crate) async fn write(&self, batch: &Batch) -> Result<()> {
+        const ADVANCE: &str = "INSERT INTO writers VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE
+            SET batch = excluded.batch, time = excluded.time WHERE writers.batch < excluded.batch";
+        const EVENTS: (&str, &str) = (
+            "INSERT INTO events",
+            "ON CONFLICT (id) DO UPDATE SET requests = events.requests + excluded.requests",
+        );
+        const BANS: (&str, &str) =
+            ("INSERT INTO bans", "ON CONFLICT (client) DO UPDATE SET expires = excluded.expires");
+
+        let mut change = self.begin().await?;
+        let advance = sqlx::query(ADVANCE).bind(&batch.writer).bind(batch.number);
+        if advance.bind(Time::now().0).execute(&mut *change).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        // Replicas take the rows that they share in one order, so they cannot deadlock.
+        let mut events: Vec<&Event> = batch.all_events().collect();
+        events[batch.events.len()..].sort_by_key(|flood| &flood.id);
+        insert_all(&mut change, EVENTS, &events, |row, event| event.write(row)).await?;
+        tallies::add(&mut change, &events, &batch.traffic).await?;
+        if let Some(trial) = &batch.trial {
+            trial.write(&mut change).await?;
+        }
+        if batch.bans.is_empty() {
+            return Ok(change.commit().await?);
+        }
+        let bans = Vec::from_iter(batch.bans.iter().map(|(client, end)| (*client, *end)));
+        insert_all(&mut change, BANS, &bans, |row, (client, end)| {
+            row.text(&client.to_string()).push(",").bind(end.0);
+        })
+        .await?;
+        self.publish(change, &[Topic::BANS]).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Filter, Period};
+
+    #[tokio::test]
+    async fn a_batch_delivered_twice_counts_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(None, folder.path()).unwrap();
+        let event = Event { id: new_id(), time: Time::now(), requests: 1, ..Event::default() };
+        let traffic = vec![(event.time, 5)];
+        let batch = Batch { events: vec![event.clone()], traffic, ..Batch::default() };
+        store.write(&batch).await.unwrap();
+        store.write(&batch).await.unwrap();
+
+        assert_eq!(store.search(&Filter::default(), None, 9).await.unwrap().events, [event]);
+        let total = store.total(Period::DAY).await.unwrap();
+        assert_eq!((total.requests, total.blocked), (5, 1));
+    }
+}

@@ -1,0 +1,106 @@
+//! How every process hears that shared state has changed.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use sqlx::{Any, Transaction};
+use tokio::sync::Notify;
+
+use crate::{Result, Store};
+
+/// How often the database is asked, where no file can tell of a change.
+const POLL: Duration = Duration::from_millis(500);
+
+/// A part of the shared state that is read again as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topic(&'static str);
+
+impl Topic {
+    pub const EXCLUSIONS: Self = Self("exclusions");
+    pub const MODELS: Self = Self("models");
+    pub const BANS: Self = Self("bans");
+    pub(crate) const ALL: [Self; 3] = [Self::EXCLUSIONS, Self::MODELS, Self::BANS];
+}
+
+/// Follows the revisions of the topics.
+pub struct Changes {
+    store: Store,
+    seen: Option<HashMap<String, i64>>,
+    rung: Arc<Notify>,
+    watcher: Option<RecommendedWatcher>,
+}
+
+impl Store {
+    pub fn changes(&self) -> Changes {
+        Changes { store: self.clone(), seen: None, rung: Arc::default(), watcher: None }
+    }
+
+    /// Commits a change to a topic, and tells every process.
+    pub(crate) async fn publish(
+        &self,
+        mut change: Transaction<'static, Any>,
+        topics: &[Topic],
+    ) -> Result<()> {
+        const REVISE: &str = "INSERT INTO revisions VALUES ($1, 1)
+            ON CONFLICT (topic) DO UPDATE SET revision = revisions.revision + 1";
+        for topic in topics {
+            sqlx::query(REVISE).bind(topic.0).execute(&mut *change).await?;
+        }
+        change.commit().await?;
+        if let Some(file) = &self.file {
+            // Without the file nobody is watching it.
+            _ = fs::OpenOptions::new().write(true).truncate(true).open(bell(file));
+        }
+        Ok(())
+    }
+}
+
+impl Changes {
+    /// The topics that have changed. The first call returns all of them at once, as does the one
+    /// after an error or [`forget`](Self::forget). With SQLite, waiting costs no CPU.
+    pub async fn next(&mut self) -> Result<Vec<Topic>> {
+        let seen = self.seen.take();
+        let pool = self.store.pool().await?;
+        if let (Some(file), None) = (&self.store.file, &self.watcher) {
+            self.watcher = watch(&bell(file), Arc::clone(&self.rung)).ok();
+        }
+        loop {
+            match (&seen, &self.watcher) {
+                (None, _) => {}
+                (Some(_), Some(_)) => self.rung.notified().await,
+                (Some(_), None) => tokio::time::sleep(POLL).await,
+            }
+            let rows = sqlx::query_as("SELECT topic, revision FROM revisions").fetch_all(pool);
+            let now: HashMap<String, i64> = rows.await?.into_iter().collect();
+            let differs = |topic: &Topic| {
+                seen.as_ref().is_none_or(|old| old.get(topic.0) != now.get(topic.0))
+            };
+            let changed: Vec<_> = Topic::ALL.into_iter().filter(differs).collect();
+            if !changed.is_empty() {
+                self.seen = Some(now);
+                return Ok(changed);
+            }
+        }
+    }
+
+    /// For a caller that failed to read what had changed.
+    pub fn forget(&mut self) {
+        self.seen = None;
+    }
+}
+
+/// An empty file beside SQLite's, touched with each change.
+fn bell(database: &Path) -> PathBuf {
+    database.with_added_extension("changed")
+}
+
+fn watch(bell: &Path, rung: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+    fs::OpenOptions::new().append(true).create(true).open(bell)?;
+    let mut watcher = notify::recommended_watcher(move |_| rung.notify_one())?;
+    watcher.watch(bell, RecursiveMode::NonRecursive)?;
+    Ok(watcher)
+}

@@ -1,0 +1,77 @@
+//! False alarms and misses that the operator confirmed. They outlive their events.
+
+use serde::{Deserialize, Serialize};
+
+use crate::sql::storable;
+use crate::{Error, Event, Result, Store, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Label {
+    Benign,
+    Attack,
+}
+
+/// As JSON, a labelled value that `train` reads.
+#[derive(Clone, Debug, Serialize)]
+pub struct Feedback {
+    pub label: Label,
+    pub class: Option<String>,
+    pub value: String,
+    /// Its event's, if it had one.
+    pub id: String,
+    pub time: Time,
+}
+
+impl Label {
+    pub fn as_str(self) -> &'static str {
+        ["benign", "attack"][self as usize]
+    }
+}
+
+impl Store {
+    pub async fn confirm(&self, event: &Event, label: Label) -> Result<()> {
+        let nothing = || Error::refused("this event holds no text that a model could learn from");
+        self.add_feedback(&Feedback {
+            label,
+            class: event.class().filter(|_| label == Label::Attack).map(str::to_owned),
+            value: event.excerpt().ok_or_else(nothing)?,
+            id: event.id.clone(),
+            time: Time::now(),
+        })
+        .await
+    }
+
+    /// A later word on the same event replaces an earlier one.
+    pub async fn add_feedback(&self, feedback: &Feedback) -> Result<()> {
+        const ADD: &str = "INSERT INTO feedback VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id)
+            DO UPDATE SET time = excluded.time, label = excluded.label, class = excluded.class";
+        let add = sqlx::query(ADD).bind(&feedback.id).bind(feedback.time.0);
+        let add =
+            add.bind(feedback.label.as_str()).bind(feedback.class.clone().unwrap_or_default());
+        add.bind(storable(&feedback.value)).execute(self.pool().await?).await?;
+        Ok(())
+    }
+
+    /// The newest first.
+    pub async fn feedback(&self) -> Result<Vec<Feedback>> {
+        const ALL: &str = "SELECT id, time, label, class, value FROM feedback ORDER BY time DESC";
+        let read =
+            |(id, time, label, class, value): (String, i64, String, String, String)| Feedback {
+                label: if label == Label::Attack.as_str() { Label::Attack } else { Label::Benign },
+                class: Some(class).filter(|class| !class.is_empty()),
+                value: value.replace('␀', "\0"),
+                id,
+                time: Time(time),
+            };
+        Ok(sqlx::query_as(ALL).fetch_all(self.pool().await?).await?.into_iter().map(read).collect())
+    }
+
+    pub async fn retract(&self, id: &str) -> Result<()> {
+        let retract = sqlx::query("DELETE FROM feedback WHERE id = $1").bind(storable(id));
+        match retract.execute(self.pool().await?).await?.rows_affected() {
+            0 => Err(Error::refused(format!("nothing was confirmed under the id {id:?}"))),
+            _ => Ok(()),
+        }
+    }
+}

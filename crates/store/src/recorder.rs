@@ -1,0 +1,218 @@
+//! Takes events from requests without making them wait, and writes them in batches.
+
+use std::collections::HashMap;
+use std::mem;
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bartizan_policy::config::Retention;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use crate::batch::Batch;
+use crate::event::subscriber;
+use crate::tallies::MINUTE;
+use crate::{Difference, Error, Event, Outcome, Result, Store, Time, new_id};
+
+/// Past this many from one client in a minute, events are only counted.
+pub const EVENTS_A_MINUTE: u32 = 1200;
+/// Events that may wait for the database. The second half is kept for clients with few waiting.
+const SPOOL: usize = 8000;
+const FEW: u32 = 20;
+/// Clients whose rate is followed in one minute, and floods that are counted by client.
+const CLIENTS: usize = 20_000;
+const FLOODS: usize = 1000;
+
+/// Resting between batches spares a flood one commit for each event.
+const REST: Duration = Duration::from_millis(50);
+/// How long the count of requests waits for an event to be written with.
+const TRAFFIC_DELAY: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Recorder {
+    requests: AtomicU64,
+    waiting: Mutex<Waiting>,
+    /// A batch stays here until it is known to be written.
+    writing: tokio::sync::Mutex<Option<Batch>>,
+    has_traffic: Notify,
+    has_news: Notify,
+}
+
+/// What [`Recorder::run`] reports.
+pub enum Progress {
+    Written { has_blocks: bool },
+    Failed(Error),
+}
+
+/// Near misses have their own allowance, so that they cannot use up that of blocks.
+type Sender = (Option<IpAddr>, bool);
+
+#[derive(Default)]
+struct Waiting {
+    batch: Batch,
+    in_batch: HashMap<Sender, u32>,
+    minute: Time,
+    in_minute: HashMap<Sender, u32>,
+    writer: Option<String>,
+    batches: i64,
+}
+
+impl Recorder {
+    pub fn count_request(&self) {
+        if self.requests.fetch_add(1, Relaxed) == 0 {
+            self.has_traffic.notify_one();
+        }
+    }
+
+    /// Returns false if the event is only counted.
+    pub fn record(&self, event: Event) -> bool {
+        let is_kept = self.lock().add(event);
+        self.has_news.notify_one();
+        is_kept
+    }
+
+    pub fn ban(&self, client: IpAddr, until: Time) {
+        let mut waiting = self.lock();
+        if waiting.batch.bans.len() < SPOOL {
+            waiting.batch.bans.insert(client, until);
+        }
+        self.has_news.notify_one();
+    }
+
+    /// Counts a request that the candidate model has judged too.
+    pub fn compared(&self, candidate: &str, difference: Option<Difference>) {
+        self.lock().batch.trial_of(candidate).add(difference);
+        self.has_traffic.notify_one();
+    }
+
+    /// Counts a request that the candidate model had no chance to judge.
+    pub fn skipped(&self, candidate: &str) {
+        self.lock().batch.trial_of(candidate).skipped += 1;
+    }
+
+    /// Writes what arrives, and keeps the store within bounds. It sleeps while there is no traffic.
+    pub async fn run(
+        &self,
+        store: &Store,
+        retention: impl Fn() -> Retention,
+        mut report: impl FnMut(Progress),
+    ) {
+        let (mut unpruned, mut pruned_at) = (0, None::<Instant>);
+        loop {
+            tokio::select! {
+                () = self.has_news.notified() => {}
+                () = self.has_traffic.notified() => {
+                    _ = timeout(TRAFFIC_DELAY, self.has_news.notified()).await;
+                }
+            }
+            let (events, has_blocks) = loop {
+                match self.flush(store).await {
+                    Ok(written) => break written,
+                    Err(error) => report(Progress::Failed(error)),
+                }
+                sleep(RETRY).await;
+            };
+            report(Progress::Written { has_blocks });
+
+            unpruned += events as u64;
+            let retention = retention();
+            if unpruned > (retention.most / 50).min(20_000)
+                || pruned_at.is_none_or(|at| at.elapsed() > 10 * MINUTE)
+            {
+                if let Err(error) = store.prune(retention).await {
+                    report(Progress::Failed(error));
+                }
+                (unpruned, pruned_at) = (0, Some(Instant::now()));
+            }
+            if events < SPOOL / 8 {
+                sleep(REST).await;
+            }
+        }
+    }
+
+    /// Writes all that is waiting. Returns the number of events, and whether any was a block.
+    pub async fn flush(&self, store: &Store) -> Result<(usize, bool)> {
+        let mut writing = self.writing.lock().await;
+        let (mut events, mut has_blocks) = (0, false);
+        for _ in 0..=usize::from(writing.is_some()) {
+            let batch = writing.get_or_insert_with(|| self.take());
+            store.write(batch).await?;
+            events += batch.events.len();
+            has_blocks |= batch.all_events().any(|event| event.outcome == Outcome::Blocked);
+            *writing = None;
+        }
+        Ok((events, has_blocks))
+    }
+
+    fn take(&self) -> Batch {
+        let mut waiting = self.lock();
+        waiting.in_batch = HashMap::new();
+        waiting.batches += 1;
+        Batch {
+            writer: waiting.writer.get_or_insert_with(new_id).clone(),
+            number: waiting.batches,
+            traffic: vec![(Time::now(), self.requests.swap(0, Relaxed))],
+            ..mem::take(&mut waiting.batch)
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Waiting {
+    fn add(&mut self, event: Event) -> bool {
+        let minute = event.time.floor(MINUTE);
+        if minute > self.minute {
+            (self.minute, self.in_minute) = (minute, HashMap::new());
+        }
+        if self.in_minute.len() >= CLIENTS {
+            self.in_minute.retain(|_, sent| *sent > FEW);
+            if self.in_minute.len() >= CLIENTS / 2 {
+                self.in_minute.clear();
+            }
+        }
+        let sender = (event.client.map(subscriber), event.outcome == Outcome::Noted);
+        let sent = self.in_minute.entry(sender).or_default();
+        *sent = sent.saturating_add(1);
+        let is_few = self.in_batch.get(&sender).is_none_or(|&waiting| waiting < FEW);
+        let room = if is_few && !sender.1 { SPOOL } else { SPOOL / 2 };
+        if *sent <= EVENTS_A_MINUTE && self.batch.events.len() < room {
+            *self.in_batch.entry(sender).or_default() += 1;
+            self.batch.events.push(event);
+            return true;
+        }
+
+        let floods = &mut self.batch.floods;
+        let mut key = (sender.0, minute, event.outcome);
+        if !floods.contains_key(&key) {
+            match floods.len() / FLOODS {
+                0 => {}
+                1 => key.0 = None,
+                _ => key = (None, minute.floor(24 * 60 * MINUTE), event.outcome),
+            }
+        }
+        floods.entry(key).or_insert_with(|| flood(key, event)).requests += 1;
+        false
+    }
+}
+
+/// Its id follows from what it counts, so that later batches and other replicas add to one row.
+fn flood((client, minute, outcome): (Option<IpAddr>, Time, Outcome), first: Event) -> Event {
+    let id = crate::models::digest(format!("{client:?} {minute} {outcome:?}").as_bytes());
+    Event {
+        id,
+        time: first.time,
+        outcome,
+        reason: "flood".into(),
+        kind: "flood".into(),
+        client: client.and(first.client),
+        site: first.site,
+        evidence: "more requests than are stored one by one".into(),
+        ..Event::default()
+    }
+}

@@ -1,0 +1,88 @@
+//! Keeps the store within its bounds.
+
+use bartizan_policy::config::Retention;
+
+use crate::tallies::{HOUR, MINUTE};
+use crate::time::millis;
+use crate::{Result, Store, Time};
+
+/// Rows deleted by one statement, so that other writers never wait long.
+const AT_ONCE: i64 = 5000;
+/// A client with no more events than this loses them only in the order of age.
+const FAIR_SHARE: i64 = 100;
+
+impl Store {
+    pub async fn prune(&self, retention: Retention) -> Result<()> {
+        const EXPIRED: &str =
+            "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time < $1 LIMIT $2)";
+        const RARE_NAMES: &str = "DELETE FROM tallies WHERE (span, subject, start, name) IN (
+            SELECT span, subject, start, name FROM (
+                SELECT span, subject, start, name, row_number() OVER (
+                    PARTITION BY span, subject, start ORDER BY requests DESC
+                ) AS place FROM tallies
+            ) AS ranked WHERE place > 40)";
+
+        let (pool, now) = (self.pool().await?, Time::now());
+        let oldest = (now - retention.keep.0).0;
+        let expire = || sqlx::query(EXPIRED).bind(oldest).bind(AT_ONCE).execute(pool);
+        while expire().await?.rows_affected() == AT_ONCE as u64 {}
+
+        let old_tallies = "DELETE FROM tallies WHERE span = $1 AND start < $2";
+        for (span, end) in [(MINUTE, (now - 2 * HOUR).0), (HOUR, oldest - millis(HOUR))] {
+            sqlx::query(old_tallies).bind(millis(span)).bind(end).execute(pool).await?;
+        }
+        sqlx::query(RARE_NAMES).execute(pool).await?;
+        for (statement, end) in [
+            ("DELETE FROM writers WHERE time < $1", (now - 7 * 24 * HOUR).0),
+            ("DELETE FROM claims WHERE expires < $1", now.0),
+            ("DELETE FROM bans WHERE expires < $1", now.0),
+            ("DELETE FROM differences WHERE time < $1", oldest),
+        ] {
+            sqlx::query(statement).bind(end).execute(pool).await?;
+        }
+
+        let stored: i64 = sqlx::query_scalar("SELECT count(*) FROM events").fetch_one(pool).await?;
+        match stored - retention.most.try_into().unwrap_or(i64::MAX) {
+            ..=0 => Ok(()),
+            excess => self.evict(excess).await,
+        }
+    }
+
+    /// Takes from the clients that have the most, so that a flood pushes out only its own events.
+    async fn evict(&self, mut excess: i64) -> Result<()> {
+        const BUSIEST: &str =
+            "SELECT network, count(*) FROM events GROUP BY network ORDER BY 2 DESC LIMIT 1000";
+        const OF_CLIENT: &str = "DELETE FROM events WHERE id IN (
+            SELECT id FROM events WHERE network = $2 ORDER BY time LIMIT $1)";
+        const OF_ANYONE: &str =
+            "DELETE FROM events WHERE id IN (SELECT id FROM events ORDER BY time LIMIT $1)";
+
+        let pool = self.pool().await?;
+        let busiest: Vec<(String, i64)> = sqlx::query_as(BUSIEST).fetch_all(pool).await?;
+        let level = level(&Vec::from_iter(busiest.iter().map(|(_, count)| *count)), excess);
+        for (network, count) in busiest.into_iter().filter(|(_, count)| *count > level) {
+            for rows in portions(count - level) {
+                sqlx::query(OF_CLIENT).bind(rows).bind(&network).execute(pool).await?;
+            }
+            excess -= count - level;
+        }
+        for rows in portions(excess) {
+            sqlx::query(OF_ANYONE).bind(rows).execute(pool).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The highest number to which cutting each of `counts`, largest first, frees `excess` rows.
+fn level(counts: &[i64], excess: i64) -> i64 {
+    let mut sum = 0;
+    let levels = counts.iter().zip(1..).map(|(count, clients)| {
+        sum += count;
+        (sum - excess).div_euclid(clients)
+    });
+    levels.fold(FAIR_SHARE, i64::max)
+}
+
+fn portions(rows: i64) -> impl Iterator<Item = i64> {
+    (0..rows).step_by(AT_ONCE as usize).map(move |done| AT_ONCE.min(rows - done))
+}

@@ -1,0 +1,67 @@
+//! Queries that are put together at run time. sqlx's own builder writes `?`, which PostgreSQL
+//! does not read.
+
+use std::fmt::Write;
+
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+use sqlx::{Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Type};
+
+use crate::Result;
+
+/// Only constant text enters the statement. Everything else is a bound value.
+pub(crate) struct Sql {
+    text: String,
+    values: AnyArguments,
+}
+
+impl Sql {
+    pub fn new(text: &'static str) -> Self {
+        Self { text: text.to_owned(), values: AnyArguments::default() }
+    }
+
+    pub fn push(&mut self, text: &'static str) -> &mut Self {
+        self.text.push_str(text);
+        self
+    }
+
+    pub fn bind<'v>(&mut self, value: impl Encode<'v, Any> + Type<Any>) -> &mut Self {
+        self.values.add(value).expect("texts, numbers and bytes always encode");
+        _ = write!(self.text, "${}", self.values.len());
+        self
+    }
+
+    pub fn text(&mut self, value: &str) -> &mut Self {
+        self.bind(storable(value))
+    }
+
+    pub fn query(self) -> Query<'static, Any, AnyArguments> {
+        sqlx::query_with(AssertSqlSafe(self.text), self.values)
+    }
+}
+
+/// PostgreSQL's text cannot hold NUL, so its picture stands in.
+pub(crate) fn storable(text: &str) -> String {
+    text.replace('\0', "␀")
+}
+
+/// Inserts many rows with few round trips, and with only two statements to prepare.
+pub(crate) async fn insert_all<T: Sync>(
+    connection: &mut AnyConnection,
+    (start, end): (&'static str, &'static str),
+    rows: &[T],
+    write: impl Fn(&mut Sql, &T) + Send,
+) -> Result<()> {
+    const AT_ONCE: usize = 16;
+    let (many, rest) = rows.split_at(rows.len() / AT_ONCE * AT_ONCE);
+    for chunk in many.chunks(AT_ONCE).chain(rest.chunks(1)) {
+        let mut sql = Sql::new(start);
+        for (at, row) in chunk.iter().enumerate() {
+            write(sql.push(if at == 0 { " VALUES (" } else { ", (" }), row);
+            sql.push(") ");
+        }
+        sql.push(end);
+        sql.query().execute(&mut *connection).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::any::AnyPoolOptions;
+use sqlx::{Any, AnyPool, Executor, Transaction};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::{Error, Result, schema};
+
+const SQLITE_FILE: &str = "bartizan.db";
+/// A commit survives the death of the process without waiting for the disk.
+const SQLITE_SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+    PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY";
+
+/// The database. Clones share its connections, which are opened when first needed.
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    migrated: Arc<OnceCell<()>>,
+    /// `None` for PostgreSQL.
+    pub(crate) file: Option<Arc<Path>>,
+}
+
+impl Store {
+    /// The database at `url`, or else SQLite in `data_dir`. Call it inside a Tokio runtime.
+    pub fn new(url: Option<&str>, data_dir: &Path) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let file = Self::locate(url, data_dir)?;
+        let options = AnyPoolOptions::new()
+            .max_connections(4)
+            .acquire_timeout(Duration::from_secs(5))
+            .idle_timeout(None)
+            .max_lifetime(None);
+        let pool = match &file {
+            None => options.connect_lazy(url.unwrap_or_default()).map_err(|_| Error::Url)?,
+            Some(file) => {
+                let file = Url::from_file_path(file).map_err(|()| Error::Url)?;
+                let options = options.test_before_acquire(false).after_connect(|connection, _| {
+                    Box::pin(async { connection.execute(SQLITE_SETTINGS).await.map(drop) })
+                });
+                options.connect_lazy(&format!("sqlite://{}", file.path()))?
+            }
+        };
+        Ok(Self { pool, migrated: Arc::default(), file: file.map(Arc::from) })
+    }
+
+    /// As [`new`](Self::new), for those who would be misled by an empty database in a mistyped place.
+    pub fn existing(url: Option<&str>, data_dir: &Path) -> Result<Self> {
+        match Self::locate(url, data_dir)? {
+            Some(file) if !file.exists() => Err(Error::Missing(file)),
+            _ => Self::new(url, data_dir),
+        }
+    }
+
+    /// SQLite's file, or `None` for PostgreSQL.
+    pub fn locate(url: Option<&str>, data_dir: &Path) -> Result<Option<PathBuf>> {
+        let path = match url.map(|url| url.split_once(':')) {
+            None => data_dir.join(SQLITE_FILE),
+            Some(Some(("sqlite", path))) => path.strip_prefix("//").unwrap_or(path).into(),
+            Some(Some(("postgres" | "postgresql", _))) => return Ok(None),
+            Some(_) => return Err(Error::Url),
+        };
+        std::path::absolute(path).map(Some).map_err(|_| Error::Url)
+    }
+
+    /// Waits for SQLite to fold its log into the file.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    /// The connections, once the tables are those of this release.
+    pub(crate) async fn pool(&self) -> Result<&AnyPool> {
+        let prepare = || async {
+            self.file.as_deref().map(create_privately).transpose()?;
+            schema::migrate(&self.pool, self.file.is_some()).await
+        };
+        self.migrated.get_or_try_init(prepare).await?;
+        Ok(&self.pool)
+    }
+
+    /// A transaction that will write. SQLite fails one that reads first and finds itself outrun.
+    pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>> {
+        let begin = if self.file.is_some() { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        Ok(self.pool().await?.begin_with(begin).await?)
+    }
+}
+
+/// Events hold clients' addresses. SQLite gives its other files this one's permissions.
+fn create_privately(file: &Path) -> Result<()> {
+    // Closing any descriptor of the file would drop the locks that SQLite holds on it.
+    if file.exists() {
+        return Ok(());
+    }
+    let folder = file.parent().unwrap_or(file);
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.and_then(|()| OpenOptions::new().append(true).create(true).mode(0o600).open(file))
+        .map(drop)
+        .map_err(|cause| Error::Folder { path: folder.to_owned(), cause })
+}

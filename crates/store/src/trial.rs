@@ -1,0 +1,146 @@
+//! Where a candidate model's verdicts differ from those of the model in force.
+
+use bartizan_policy::{Verdict, loggable_path};
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+
+use crate::event::json;
+use crate::sql::insert_all;
+use crate::{ModelName, Result, Store, Time, new_id};
+
+/// The differences that are kept. All are counted.
+const KEPT: usize = 1000;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Trial {
+    pub model: ModelName,
+    pub since: Time,
+    pub compared: u64,
+    /// Requests too large for the shadow, or that came faster than it could follow.
+    pub skipped: u64,
+    pub would_block: u64,
+    pub would_pass: u64,
+}
+
+/// What the candidate would do, unlike the model in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    WouldBlock,
+    WouldPass,
+}
+
+/// A request, with the finding of the one model that flagged it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub change: Change,
+    pub method: String,
+    pub path: String,
+    pub class: String,
+    pub score: f32,
+    pub field: String,
+    pub evidence: String,
+}
+
+impl Change {
+    pub fn words(self) -> &'static str {
+        ["would block", "would pass"][self as usize]
+    }
+}
+
+impl Difference {
+    pub fn between(
+        active: Verdict,
+        candidate: Verdict,
+        method: &str,
+        target: &[u8],
+    ) -> Option<Self> {
+        let (change, finding) = match (active, candidate) {
+            (Verdict::Attack(finding), Verdict::Clean) => (Change::WouldPass, finding),
+            (Verdict::Clean, Verdict::Attack(finding)) => (Change::WouldBlock, finding),
+            _ => return None,
+        };
+        Some(Self {
+            change,
+            method: method.chars().take(24).collect(),
+            path: loggable_path(target),
+            class: finding.class.to_string(),
+            score: finding.score,
+            field: finding.field,
+            evidence: finding.evidence,
+        })
+    }
+}
+
+impl Store {
+    pub async fn trial(&self) -> Result<Option<Trial>> {
+        const TRIAL: &str = "SELECT id, name, time, compared, skipped, would_block, would_pass
+            FROM trial JOIN models ON models.id = model ORDER BY time DESC";
+        let row: Option<(String, String, i64, i64, i64, i64, i64)> =
+            sqlx::query_as(TRIAL).fetch_optional(self.pool().await?).await?;
+        Ok(row.map(|(id, name, since, compared, skipped, would_block, would_pass)| Trial {
+            model: ModelName { id, name },
+            since: Time(since),
+            compared: compared.cast_unsigned(),
+            skipped: skipped.cast_unsigned(),
+            would_block: would_block.cast_unsigned(),
+            would_pass: would_pass.cast_unsigned(),
+        }))
+    }
+
+    /// The newest first.
+    pub async fn differences(&self) -> Result<Vec<(Time, Difference)>> {
+        let rows = sqlx::query_as("SELECT time, difference FROM differences ORDER BY time DESC");
+        let read = |(time, text): (i64, String)| Ok((Time(time), serde_json::from_str(&text)?));
+        rows.fetch_all(self.pool().await?).await?.into_iter().map(read).collect()
+    }
+}
+
+/// What one process has to add to the trial.
+#[derive(Default)]
+pub(crate) struct TrialNews {
+    pub model: String,
+    pub skipped: i64,
+    compared: i64,
+    changes: [i64; 2],
+    differences: Vec<(Time, Difference)>,
+}
+
+impl TrialNews {
+    pub fn of(model: &str) -> Self {
+        Self { model: model.to_owned(), ..Self::default() }
+    }
+
+    pub fn add(&mut self, difference: Option<Difference>) {
+        self.compared += 1;
+        if let Some(difference) = difference {
+            self.changes[difference.change as usize] += 1;
+            if self.differences.len() < KEPT {
+                self.differences.push((Time::now(), difference));
+            }
+        }
+    }
+
+    pub async fn write(&self, connection: &mut AnyConnection) -> Result<()> {
+        const COUNT: &str = "UPDATE trial SET compared = compared + $1, skipped = skipped + $2,
+            would_block = would_block + $3, would_pass = would_pass + $4 WHERE model = $5";
+        const TRIM: &str = "DELETE FROM differences
+            WHERE id NOT IN (SELECT id FROM differences ORDER BY time DESC LIMIT $1)";
+        let count = sqlx::query(COUNT).bind(self.compared).bind(self.skipped);
+        let count = count.bind(self.changes[0]).bind(self.changes[1]).bind(&self.model);
+        let is_running = count.execute(&mut *connection).await?.rows_affected() > 0;
+        if is_running && !self.differences.is_empty() {
+            insert_all(
+                connection,
+                ("INSERT INTO differences", ""),
+                &self.differences,
+                |row, it| {
+                    row.text(&new_id()).push(",").bind(it.0.0).push(",").text(&json(&it.1));
+                },
+            )
+            .await?;
+            sqlx::query(TRIM).bind(KEPT as i64).execute(connection).await?;
+        }
+        Ok(())
+    }
+}
