@@ -18,19 +18,9 @@ from functools import partial
 from modsecurity import Peers, cpu_per_request, peers, send
 from proxy_firewall import SITES, Firewall, firewall
 
-WORDS = [
-    "blue",
-    "kettle",
-    "don't",
-    "order",
-    "from",
-    "table",
-    "café",
-    "50%",
-    "(new)",
-    "and",
-    "or",
-]
+SUBJECTS = ["The kettle", "My order", "Your café's table", "It", "The blue one (size 40)"]
+REMARKS = ["arrived late", "doesn't fit", "was 50% off", "looks new", "is just as described"]
+ENDINGS = [".", "!", ", and I'd like a refund or a voucher.", "; please call me.", " - thanks."]
 AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:131.0) Gecko/20100101 Firefox/131.0"
 SUSPECT = "select (a) from <b class='c'> or {{d}} ../e; $(f) && g = 'h' -- "
 
@@ -149,8 +139,9 @@ def order(rng: random.Random, size: int) -> bytes:
     while size > 0:
         item = {
             "id": str(uuid.UUID(bytes=rng.randbytes(16))),
+            "image": f"https://cdn.shop.example/items/{rng.randbytes(6).hex()}.jpg?width=400",
             "price": rng.randrange(10**4) / 100,
-            "note": " ".join(rng.choices(WORDS, k=12)),
+            "note": f"{rng.choice(SUBJECTS)} {rng.choice(REMARKS)}{rng.choice(ENDINGS)}",
         }
         items.append(json.dumps(item, ensure_ascii=False))
         size -= len(items[-1]) + 1

@@ -165,15 +165,13 @@ fn run_end(blocks: &[Block], mut at: usize, members: impl Fn(&Block) -> u64) -> 
     }
 }
 
+/// Known words are numbered above the shapes, and roles below them, which spares two branches.
 #[inline(always)]
 fn word(text: &[u8], bytes: Range<usize>, vocabulary: &Vocabulary) -> Token {
     let spelling = Spelling::of(text, bytes.start, bytes.end);
-    let mut token = Token::of_shape(spelling.shape() as u8, bytes);
-    if let Some(id) = vocabulary.find(spelling) {
-        token.id = id;
-        token.kind = vocabulary.kind(id).unwrap_or(token.shape);
-    }
-    token
+    let token = Token::of_shape(spelling.shape() as u8, bytes);
+    let id = vocabulary.find(spelling).unwrap_or(0).max(token.id);
+    Token { id, kind: vocabulary.kind(id).unwrap_or(u8::MAX).min(token.shape), ..token }
 }
 
 #[inline(always)]
@@ -185,4 +183,42 @@ fn punctuation(byte: u8, at: usize) -> Token {
         _ => (byte, byte),
     };
     Token { kind, ..Token::of_shape(shape, at..at + 1) }
+}
+
+#[cfg(test)]
+mod tests {
+    use bartizan_ml::Rng;
+
+    use super::*;
+    use crate::cascade::Cascade;
+
+    fn cut(text: &[u8], vocabulary: &Vocabulary) -> Vec<Token> {
+        let mut tokens = Tokens::default();
+        tokens.read(text, vocabulary);
+        tokens.list[1..tokens.list.len() - 1].to_vec()
+    }
+
+    #[test]
+    fn every_known_word_is_found_in_any_case_and_at_any_place() {
+        let (vocabulary, mut rng) = (Cascade::embedded().vocabulary, Rng::with_seed(1));
+        for (word, _) in &vocabulary.words {
+            let alone = cut(word.as_bytes(), &vocabulary)[0];
+            assert_ne!(alone.id, u16::from(alone.shape), "{word}");
+            let gap = " ".repeat(rng.usize(..130));
+            let placed = format!("{gap}{}{}", word.to_uppercase(), &"( x"[..rng.usize(..4)]);
+            assert_eq!(cut(placed.as_bytes(), &vocabulary)[0].id, alone.id, "{placed}");
+        }
+    }
+
+    #[test]
+    fn words_are_the_runs_of_letters_and_digits() {
+        let (vocabulary, mut rng) = (Vocabulary::new(Vec::new()), Rng::with_seed(1));
+        for _ in 0..500 {
+            let mut byte = || if rng.u8(..6) == 0 { rng.u8(..) } else { rng.alphanumeric() as u8 };
+            let text: Vec<_> = (0..200).map(|_| byte()).collect();
+            let runs = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+            let words = cut(&text, &vocabulary).into_iter().filter(|token| token.is_word());
+            assert!(words.map(|word| &text[word.bytes()]).eq(runs.filter(|run| !run.is_empty())));
+        }
+    }
 }

@@ -15,7 +15,7 @@ pub(in crate::cascade) struct Setting<'a> {
     pub host: &'a [u8],
 }
 
-const LINK_WORDS: [&str; 12] = [
+const LINK_WORDS: [&str; 13] = [
     "redirect_uri",
     "redirecturi",
     "referer",
@@ -28,6 +28,7 @@ const LINK_WORDS: [&str; 12] = [
     "href",
     "page",
     "document",
+    "blocked",
 ];
 const FILTER_WORDS: [&str; 7] =
     ["filter", "where", "query", "criteria", "condition", "selector", "variables"];

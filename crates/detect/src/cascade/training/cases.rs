@@ -39,7 +39,7 @@ use Class::*;
 use Holds::*;
 
 #[rustfmt::skip]
-const ATTACKS: [(&str, Class, Holds, u32); 30] = [
+const ATTACKS: [(&str, Class, Holds, u32); 31] = [
     ("sqli", Sqli, Anywhere, 24), ("sqli-alone", Sqli, Alone, 10),
     ("nosql", Nosql, Anywhere, 4), ("nosql-alone", Nosql, Alone, 4), ("nosql-operator", Nosql, AsName, 2),
     ("ldap", Ldap, Anywhere, 4), ("ldap-alone", Ldap, Alone, 2),
@@ -51,16 +51,16 @@ const ATTACKS: [(&str, Class, Holds, u32); 30] = [
     ("ssti", Ssti, Anywhere, 6), ("ssti-alone", Ssti, Alone, 6),
     ("ssi", Ssi, Anywhere, 3), ("xxe", Xxe, Anywhere, 4),
     ("ssrf", Ssrf, Anywhere, 2), ("ssrf-alone", Ssrf, Alone, 5), ("ssrf-local", Ssrf, Whole, 2),
-    ("crlf", Crlf, Alone, 5), ("deser", Deser, Anywhere, 5),
+    ("crlf", Crlf, Alone, 5), ("deser", Deser, Anywhere, 7), ("deser-name", Deser, AsName, 1),
     ("remote-shell", Cmdi, Anywhere, 1), ("lookup", Code, Anywhere, 2),
 ];
 
 #[rustfmt::skip]
-const HARMLESS: [(&str, Holds, u32); 13] = [
-    ("question", Anywhere, 40), ("post", Anywhere, 34), ("listing", Anywhere, 26), ("markup", Anywhere, 8),
-    ("typed", Anywhere, 26), ("secret", Alone, 12), ("machine", Alone, 36), ("sentence", Anywhere, 6),
+const HARMLESS: [(&str, Holds, u32); 14] = [
+    ("question", Anywhere, 40), ("post", Anywhere, 34), ("listing", Anywhere, 26), ("markup", Anywhere, 14),
+    ("typed", Anywhere, 26), ("secret", Alone, 18), ("machine", Alone, 36), ("sentence", Anywhere, 6),
     ("site-path", AsPath, 5), ("parameter-name", AsName, 3), ("filter-operator", AsFilterName, 2),
-    ("local-link", AsLink, 3), ("own-link", AtHome, 2),
+    ("local-link", AsLink, 3), ("own-link", AtHome, 2), ("ordinary", Alone, 4),
 ];
 
 const OWN_HOSTS: [&str; 6] = [
@@ -88,6 +88,11 @@ impl Case {
         case
     }
 
+    /// What most fields hold, and the screen should pass.
+    pub fn generated_ordinary(grammar: &Grammar<'_>, rng: &mut Rng) -> Vec<Text> {
+        texts_of(&Content::Value(grammar.text("ordinary", rng)))
+    }
+
     pub fn placed(
         text: String,
         class: Option<Class>,
@@ -110,6 +115,10 @@ impl Case {
                 setting = Setting { is_path: true, ..Setting::default() };
             }
             (Anywhere | Alone, 44..47) => setting.is_name = true,
+            (Anywhere | Alone, 47..52) => text = grammar.around("before-blanks", &text, rng),
+            (Anywhere | Alone, 52..70) if is_more_than_a_mention(&text) => {
+                text = grammar.around("beside-words", &text, rng);
+            }
             (Anywhere | Alone | AtHome, _) => {}
             (Whole | AsLink, _) => setting.is_link = holds == AsLink,
             (AsPath, _) => setting = Setting { is_path: true, ..Setting::default() },
@@ -128,6 +137,11 @@ impl Case {
             class,
         }
     }
+}
+
+/// People name `/etc/hosts` or `sleep(5)` among other words. Anything longer keeps its label there.
+fn is_more_than_a_mention(text: &str) -> bool {
+    text.bytes().filter(|byte| !byte.is_ascii_alphanumeric()).count() > 2
 }
 
 fn weighted<T: Copy>(rows: &[T], weight: impl Fn(&T) -> u32, rng: &mut Rng) -> T {
@@ -161,6 +175,7 @@ fn cut_words(text: &str, rng: &mut Rng) -> String {
     let glues = ["\t", "\n", "\\", "'+'", "\",\"", "\\\",\\\"", "','", "/**/", "%", "\"\"", "'||'"];
     let glue = glues[rng.usize(..glues.len())];
     let cut = |word: &str| match word.len() > 4 && word.is_ascii() && rng.bool() {
+        true if rng.u8(..4) == 0 => word.split_inclusive(|_| true).collect::<Vec<_>>().join(glue),
         true => {
             let (before, after) = word.split_at(rng.usize(1..word.len() - 1));
             [before, glue, after].concat()

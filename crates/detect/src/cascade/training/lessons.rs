@@ -21,6 +21,9 @@ use crate::cascade::vocabulary::Vocabulary;
 /// The judge also learns from what the screen only nearly suspects: on other sites, it will.
 const NEARLY: i32 = THRESHOLD / 2;
 
+/// Most cases that the judge has right by this much, in log-odds, are dropped for harder ones.
+const EASY: f32 = 7.0;
+
 pub(super) struct Lessons<'a, 'round> {
     pub material: &'a Material<'a>,
     pub grammar: &'a Grammar<'a>,
@@ -127,12 +130,12 @@ impl<'a> Lessons<'a, '_> {
             let rng =
                 &mut Rng::with_seed(seed ^ (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
             let case = match (rng.u8(..100), lottery.draw(rng)) {
-                (..44, _) => self.attack(known, rng),
-                (44..64, Some(drawn)) => {
+                (..47, _) => self.attack(known, rng),
+                (47..57, Some(drawn)) => {
                     let (text, window) = suspects[drawn].clone();
                     return Some(Example::new(self.blurred_span(text, window, rng), BENIGN));
                 }
-                (64..70, _) => {
+                (57..63, _) => {
                     let (text, _) = rng
                         .choice(&self.material.benign)
                         .filter(|(text, _)| text.bytes.len() < 2000)?;
@@ -141,11 +144,14 @@ impl<'a> Lessons<'a, '_> {
                 }
                 _ => Case::generated_harmless(self.grammar, rng),
             };
-            let (text, window, ..) = self.most_suspect(&case.texts)?;
-            Some(Example::new(
-                self.blurred_span(text, window, rng),
-                case.class.map_or(BENIGN, |class| class as usize),
-            ))
+            let (text, window, _, odds) = self.most_suspect(&case.texts)?;
+            let margin = if case.class.is_some() { odds } else { -odds };
+            (margin < EASY || rng.u8(..4) == 0).then(|| {
+                Example::new(
+                    self.blurred_span(text, window, rng),
+                    case.class.map_or(BENIGN, |class| class as usize),
+                )
+            })
         };
         (0..count).into_par_iter().filter_map(example).collect()
     }

@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use super::Cascade;
 use super::judge::Judge;
 use super::span::Span;
+use cases::Case;
 use grammar::Grammar;
 use lessons::{KnownAttacks, Lessons};
 use lottery::Lottery;
@@ -70,7 +71,7 @@ impl Cascade {
         let mut known = KnownAttacks::default();
         for round in 0..rounds {
             // The first round only has to be good enough to pick examples for the next.
-            let count = if round == 0 && rounds > 1 { full / 2 } else { full };
+            let count = if round == 0 && rounds > 1 { full / 2 } else { full * 2 };
             let pace = 1.0 - round as f32 / rounds as f32;
             let lessons = Lessons {
                 material,
@@ -124,7 +125,7 @@ fn teach(
     });
 }
 
-/// Generated harmless text is left out: it is meant to reach the judge.
+/// Generated text that looks like code is left out: it is meant to reach the judge.
 fn fit_screen(
     fit: &mut ScreenFit<'_>,
     lessons: &Lessons<'_, '_>,
@@ -138,10 +139,14 @@ fn fit_screen(
     let seeds: Vec<_> = (0..attacks).map(|_| rng.u64(..)).collect();
     let cases: Vec<_> = seeds
         .into_par_iter()
-        .map(|seed| lessons.attack(known, &mut Rng::with_seed(seed)))
+        .map(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            (lessons.attack(known, rng), Case::generated_ordinary(lessons.grammar, rng))
+        })
         .collect();
-    for case in cases {
+    for (case, ordinary) in cases {
         fit.attack(&case.texts, pace, rng);
+        ordinary.iter().for_each(|text| fit.benign(text, pace));
         for drawn in (0..3).filter_map(|_| by_frequency.draw(rng)) {
             fit.benign(&benign[drawn].0, pace);
         }
