@@ -107,7 +107,7 @@ impl Case {
             ..Setting::default()
         };
         match (holds, rng.u8(..100)) {
-            (Anywhere, ..22) => text = grammar.around("inside-filler", &text, rng),
+            (Anywhere, ..22 | 70..82) => text = grammar.around("inside-filler", &text, rng),
             (Anywhere | Alone, 22..36) => text = grammar.around("inside-structure", &text, rng),
             (Anywhere | Alone, 36..44) => {
                 let folder = if rng.bool() { grammar.text("route", rng) } else { String::new() };
@@ -118,6 +118,9 @@ impl Case {
             (Anywhere | Alone, 47..52) => text = grammar.around("before-blanks", &text, rng),
             (Anywhere | Alone, 52..70) if is_more_than_a_mention(&text) => {
                 text = grammar.around("beside-words", &text, rng);
+            }
+            (Alone, 70..78) if class.is_some() && is_more_than_a_mention(&text) => {
+                text = grammar.around("amid-padding", &text, rng);
             }
             (Anywhere | Alone | AtHome, _) => {}
             (Whole | AsLink, _) => setting.is_link = holds == AsLink,
