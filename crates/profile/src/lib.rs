@@ -1,3 +1,40 @@
 //! What is normal for each endpoint of a site.
+//!
+//! An [`Observer`] turns a request into an [`Observation`], which holds the shape of each value and
+//! never the value. A [`Learner`] keeps a bounded sample of them and fits a [`Profile`]. A
+//! [`Check`] holds one request against that profile and yields an [`Anomaly`], and a [`Responder`]
+//! says what a live firewall does about it.
 
 #![forbid(unsafe_code)]
+
+mod anomaly;
+mod check;
+mod endpoint;
+mod file;
+mod fit;
+mod learner;
+mod observation;
+mod overview;
+pub mod paper;
+mod parameter;
+mod profile;
+mod read;
+mod responder;
+
+pub use anomaly::{Anomaly, Deviation, Feature, Likely};
+pub use check::Check;
+pub use endpoint::EndpointId;
+pub use fit::ProposedExclusion;
+pub use learner::{Learner, Tally};
+pub use observation::{Detail, Observation, Observer};
+pub use overview::{EndpointView, ParameterView, SiteView};
+pub use profile::Profile;
+pub use read::Head;
+pub use responder::{Release, Responder, Response};
+
+pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<ahash::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    ALL.get(name).copied().unwrap_or(default)
+}

@@ -1,11 +1,14 @@
 //! A two-class support vector machine with a choice of kernel.
 
+mod grid;
 mod point;
 mod smo;
 
 use serde::{Deserialize, Serialize};
 
+pub use grid::{Trial, grid_search};
 pub use point::{FeatureSet, Point};
+use smo::{Gram, Solution};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Svm<P> {
@@ -30,11 +33,9 @@ impl<P: Point> Svm<P> {
     /// Separates the `positive` points from the rest. `penalty` is the usual C: the cost of a margin violation.
     pub fn fit(points: &[P], positive: &[bool], kernel: Kernel, penalty: f64) -> Self {
         assert_eq!(points.len(), positive.len(), "every point needs a label");
-        let squared_norms: Vec<f32> = points.iter().map(Point::squared_norm).collect();
-        let diagonal: Vec<f32> =
-            squared_norms.iter().map(|&norm| kernel.of(norm, norm, norm)).collect();
-        let row = |index: usize| kernel.row(&points[index], points, &squared_norms);
-        let (coefficients, bias) = smo::solve(positive, &diagonal, penalty, row);
+        let (mut gram, mut solution) = (Gram::new(points, kernel), Solution::new(positive));
+        solution.solve(&mut gram, |_| penalty);
+        let (Solution { signed: coefficients, bias, .. }, squared_norms) = (solution, gram.squared_norms);
         let kept = || (0..points.len()).filter(|&index| coefficients[index] != 0.0);
         Self {
             kernel,

@@ -18,6 +18,16 @@ impl Point for Vec<f32> {
     }
 }
 
+impl<const N: usize> Point for [f32; N] {
+    fn squared_norm(&self) -> f32 {
+        self.iter().map(|value| value * value).sum()
+    }
+
+    fn dots(&self, others: &[Self]) -> Vec<f32> {
+        others.iter().map(|other| self.iter().zip(other).map(|(a, b)| a * b).sum()).collect()
+    }
+}
+
 /// A vector of zeros and ones, as the places of its ones.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FeatureSet(Vec<u16>);

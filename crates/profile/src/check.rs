@@ -1,0 +1,218 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bartizan_request::Place;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::endpoint::Endpoint;
+use crate::paper::Sample;
+use crate::parameter::Objection;
+use crate::profile::{Chosen, Node};
+use crate::read::path::Path;
+use crate::read::{Head, name};
+use crate::{Anomaly, Deviation, Feature, Likely, Profile};
+
+/// Past this many, a request is anomalous whatever excuses the first ones.
+const MOST_DEVIATIONS: usize = 64;
+
+/// One request, held against a profile as its parameters are extracted.
+#[derive(Default)]
+pub struct Check {
+    /// Only a ready one.
+    endpoint: Option<Arc<Endpoint>>,
+    /// For the query and the body, which of the first parameters have come.
+    came: [u128; 2],
+    has_body: bool,
+    sample: Option<Box<Sample>>,
+    buffer: Vec<u8>,
+    found: Found,
+}
+
+#[derive(Default)]
+struct Found {
+    site: Option<Arc<str>>,
+    deviations: Vec<Deviation>,
+}
+
+impl Check {
+    pub fn new(profile: &Profile, head: Head<'_>) -> Self {
+        let mut check = Self::default();
+        let Some(chosen) = profile.site_for(&head.site()) else { return check };
+        let (path, method) = (Path::of(head.target), head.handler());
+        let (mut node, mut depth) = (&chosen.site.root, 0);
+        while let Some(child) = path.segments.get(depth).and_then(|next| node.child(next)) {
+            (node, depth) = (child, depth + 1);
+        }
+        let (endpoint, is_whole) = (node.endpoint(&method), depth == path.segments.len());
+        if is_whole && let Some(endpoint) = endpoint.filter(|endpoint| endpoint.is_ready) {
+            check.start(endpoint, &path);
+        }
+        if chosen.is_certain && method != "OPTIONS" {
+            let is_known = is_whole && endpoint.is_some();
+            check.found.route(&chosen, node, &path, is_known, is_whole);
+        }
+        // Servers hand `/pay.php/x` to `/pay.php`.
+        let is_script = depth > 0 && path.segments[depth - 1].contains(&b'.');
+        if !is_whole && is_script && let Some(endpoint) = endpoint.filter(|one| one.is_ready) {
+            check.start(endpoint, &path);
+        }
+        if !check.found.deviations.is_empty() {
+            check.found.site = Some(Arc::clone(chosen.name));
+        }
+        check
+    }
+
+    /// Whether the request is for a ready endpoint.
+    pub fn is_ready(&self) -> bool {
+        self.endpoint.is_some()
+    }
+
+    /// Takes what [`FieldSink::parameter`](bartizan_request::FieldSink::parameter) is given.
+    pub fn parameter(&mut self, place: Place, sent_name: &[u8], value: &[u8]) {
+        let Some(endpoint) = &self.endpoint else { return };
+        let in_body = place == Place::Body;
+        let part = endpoint.part(in_body);
+        if !part.is_shown {
+            return;
+        }
+        self.has_body |= in_body;
+        let name = name::general(sent_name, &mut self.buffer);
+        if let Some(sample) = self.sample.as_mut().filter(|_| !name::is_tracking(place, name)) {
+            sample.add(name, value);
+        }
+        let places = &endpoint.index().places;
+        let known = places.get(&name::key(in_body, name)).or_else(|| {
+            // A name that is not UTF-8 is stored as it prints.
+            let printed = (!name.is_ascii()).then(|| String::from_utf8_lossy(name))?;
+            places.get(&name::key(in_body, printed.as_bytes()))
+        });
+        let Some((at, parameter)) = known.map(|&at| (at, &part.parameters[at as usize])) else {
+            if part.is_closed && !name::is_tracking(place, sent_name) {
+                self.found.add(place, name, || tampered(Feature::Identifier, "was never sent here"));
+            }
+            return;
+        };
+        let (came, bit) = (&mut self.came[usize::from(in_body)], 1_u128.checked_shl(at).unwrap_or(0));
+        if parameter.is_single && *came & bit != 0 {
+            self.found.add(place, name, || tampered(Feature::Count, "always came once; here it is repeated"));
+        }
+        *came |= bit;
+        if !parameter.accepts(value) {
+            self.found.add(place, name, || parameter.objection(value));
+        }
+    }
+
+    /// `is_excused` drops the deviations that the operator has excluded.
+    pub fn finish(mut self, is_excused: impl Fn(&Deviation) -> bool) -> Option<Anomaly> {
+        if let Some(endpoint) = self.endpoint.take() {
+            self.missing(&endpoint);
+            self.classify(&endpoint);
+            self.endpoint = Some(endpoint);
+        }
+        let checked = self.endpoint.as_ref().map_or(0, |one| one.checked.fetch_add(1, Relaxed));
+        let Found { site, mut deviations } = self.found;
+        let mut place = 0..;
+        deviations.retain(|one| place.next() == Some(MOST_DEVIATIONS) || !is_excused(one));
+        deviations.first()?;
+        deviations.sort_by_key(|deviation| deviation.likely);
+        let endpoint = self.endpoint.map(|endpoint| endpoint.id.clone());
+        let site = site.or_else(|| Some(endpoint.as_ref()?.site.as_str().into()))?;
+        Some(Anomaly { site, endpoint, deviations, checked })
+    }
+
+    fn start(&mut self, endpoint: &Arc<Endpoint>, path: &Path<'_>) {
+        if path.spelling & !endpoint.spellings != 0 {
+            self.found.add(Place::Path, b"", || probed("the path was never spelt this way"));
+        }
+        for (at, wildcard) in &endpoint.wildcards {
+            if let Some(segment) = path.segments.get(*at).filter(|one| !wildcard.accepts(one)) {
+                self.found.add(Place::Path, b"", || {
+                    let objection = wildcard.objection(segment);
+                    Objection { words: format!("{} {}", wildcard.name, objection.words), ..objection }
+                });
+            }
+        }
+        self.sample = endpoint.classifier.as_ref().map(|_| Box::default());
+        self.endpoint = Some(Arc::clone(endpoint));
+    }
+
+    /// A request without a body may be a line of a log, which says nothing about its body.
+    fn missing(&mut self, endpoint: &Endpoint) {
+        for (side, place) in [Place::Query, Place::Body].into_iter().enumerate() {
+            let missing = endpoint.index().required[side] & !self.came[side];
+            if missing != 0 && (place == Place::Query || self.has_body) {
+                let parameters = (0..128).zip(&endpoint.part(place == Place::Body).parameters);
+                for (_, parameter) in parameters.filter(|(at, _)| missing >> at & 1 == 1) {
+                    let objection = || tampered(Feature::Count, "was always sent; here it is missing");
+                    self.found.add(place, parameter.name.as_bytes(), objection);
+                }
+            }
+        }
+    }
+
+    /// The SVM speaks only where no plainer reason was found, and about requests that it sees whole.
+    fn classify(&mut self, endpoint: &Endpoint) {
+        let (Some(classifier), Some(sample)) = (&endpoint.classifier, &self.sample) else { return };
+        let is_whole = self.has_body || endpoint.body.parameters.is_empty();
+        if is_whole && self.found.deviations.is_empty() {
+            let place = if self.has_body { Place::Body } else { Place::Query };
+            for feature in classifier.objections(sample) {
+                let words = "the parameters resemble the labelled attacks on this endpoint";
+                self.found.add(place, b"", || tampered(feature, words));
+            }
+        }
+    }
+}
+
+impl Found {
+    /// `node` is as far as the profile knows the path.
+    fn route(&mut self, chosen: &Chosen<'_>, node: &Node, path: &Path<'_>, is_known: bool, is_whole: bool) {
+        let objection = if chosen.site.has_no_leftovers && path.is_leftover() {
+            let words = "the site never served a file of this kind";
+            Objection { likely: Likely::LeftoverProbe, ..probed(words) }
+        } else if is_known || !node.is_closed {
+            return;
+        } else if is_whole && !node.endpoints.is_empty() {
+            probed("this path was never asked for with this method")
+        } else {
+            probed("this path was never seen, and new ones had stopped turning up here")
+        };
+        let is_leftover = objection.likely == Likely::LeftoverProbe;
+        self.add(Place::Path, b"", || objection);
+        if let Some(deviation) = self.deviations.last_mut() {
+            // A release adds a folder of new files, so the first two segments stand for the change.
+            let start = path.segments.iter().take(2);
+            let cause = start.fold(0, |hash, segment| xxh3_64_with_seed(segment, hash));
+            deviation.cause = if is_leftover { 0 } else { cause };
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, place: Place, name: &[u8], objection: impl FnOnce() -> Objection) {
+        if self.deviations.len() > MOST_DEVIATIONS {
+            return;
+        }
+        let Objection { feature, likely, words } = objection();
+        let cause = xxh3_64_with_seed(name, feature as u64 * 8 + place as u64);
+        if self.deviations.iter().any(|known| known.cause == cause) {
+            return;
+        }
+        let name = String::from_utf8_lossy(name).into_owned();
+        let explanation = match name.as_str() {
+            "" if words.starts_with("was ") || words.starts_with("always ") => {
+                format!("a value without a name {words}")
+            }
+            "" => words,
+            name => format!("{name} {words}"),
+        };
+        self.deviations.push(Deviation { feature, likely, place, name, explanation, cause });
+    }
+}
+
+fn tampered(feature: Feature, words: &str) -> Objection {
+    Objection { feature, likely: Likely::Tampering, words: words.to_owned() }
+}
+
+fn probed(words: &str) -> Objection {
+    Objection { feature: Feature::Identifier, likely: Likely::Probe, words: words.to_owned() }
+}

@@ -1,0 +1,68 @@
+//! Profiles and learners on disk.
+
+use std::path::Path;
+
+use bartizan_ml::{ModelError, ModelFile};
+
+use crate::{Learner, Profile};
+
+impl Profile {
+    const KIND: &str = "site profile";
+    const VERSION: u32 = 1;
+
+    pub fn load(path: &Path) -> Result<Self, ModelError> {
+        Self::from_bytes(&std::fs::read(path)?)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
+        ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?.settings()
+    }
+
+    /// Replaces `path` in one step.
+    pub fn save(&self, path: &Path) -> Result<(), ModelError> {
+        self.file().save(path)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.file().to_bytes()
+    }
+
+    fn file(&self) -> ModelFile {
+        let mut file = ModelFile::new(Self::KIND, Self::VERSION, "profile");
+        file.set_settings(self);
+        file
+    }
+}
+
+impl Learner {
+    const KIND: &str = "sample of traffic";
+    /// The encoding has no field names: any change to what a learner holds is a new version.
+    const VERSION: u32 = 1;
+
+    pub fn load(path: &Path) -> Result<Self, ModelError> {
+        Self::from_bytes(&std::fs::read(path)?)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
+        let file = ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?;
+        postcard::from_bytes(&file.get::<u8>("sample")?)
+            .map_err(|error| ModelError::Damaged(error.to_string()))
+    }
+
+    /// Replaces `path` in one step.
+    pub fn save(&mut self, path: &Path) -> Result<(), ModelError> {
+        self.file().save(path)
+    }
+
+    pub fn to_bytes(&mut self) -> Vec<u8> {
+        self.file().to_bytes()
+    }
+
+    fn file(&mut self) -> ModelFile {
+        self.trim();
+        let bytes = postcard::to_stdvec(self).expect("every collection has a length");
+        let mut file = ModelFile::new(Self::KIND, Self::VERSION, "learner");
+        file.put("sample", &[bytes.len()], &bytes);
+        file
+    }
+}

@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::{Observation, Profile, fit};
+
+/// The sample's size in memory. Between two trims it grows by a quarter of this.
+const BUDGET: usize = 64 << 20;
+/// Requests kept for one route, and from one client for one route.
+const PER_ROUTE: usize = 3000;
+const PER_CLIENT: usize = 50;
+
+/// A sample of a site's traffic in bounded memory, from which a [`Profile`] is fitted.
+///
+/// Each request has a lot, and the lowest lots stay. So the sample does not depend on the order of
+/// the requests, and learners that each saw a part [`merge`](Self::merge) into the one that saw all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Learner {
+    sample: BTreeMap<u64, Kept>,
+    tally: Tally,
+    #[serde(skip)]
+    untrimmed_bytes: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Kept {
+    pub observation: Observation,
+    pub copies: u32,
+    /// Whether somebody labelled it an attack.
+    pub is_attack: bool,
+    route: u64,
+}
+
+/// What became of the requests that a learner was shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub learned: u64,
+    /// Left out because the detector flagged them.
+    pub flagged: u64,
+    /// Left out because the site answered with a status of 400 or more.
+    pub refused: u64,
+    pub labelled_attacks: u64,
+}
+
+impl Learner {
+    /// Learns from a live request.
+    pub fn add(&mut self, observation: Observation) {
+        self.add_record(observation, fastrand::u64(..));
+    }
+
+    /// Learns from a record of a file. `lot` is a hash of the whole record, so that the same files
+    /// always give the same profile.
+    pub fn add_record(&mut self, observation: Observation, lot: u64) {
+        if observation.status.is_some_and(|status| status >= 400) {
+            self.tally.refused += 1;
+            return;
+        }
+        match observation.flag {
+            Some(_) => self.tally.flagged += 1,
+            None => self.tally.learned += 1,
+        }
+        self.keep(lot, Kept::new(observation, false));
+    }
+
+    /// Takes a labelled attack, for its endpoint's SVM. That needs every observation to be made with
+    /// [`Detail::Features`](crate::Detail).
+    pub fn add_attack(&mut self, observation: Observation, lot: u64) {
+        self.tally.labelled_attacks += 1;
+        self.keep(!lot, Kept::new(observation, true));
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.tally.learned += other.tally.learned;
+        self.tally.flagged += other.tally.flagged;
+        self.tally.refused += other.tally.refused;
+        self.tally.labelled_attacks += other.tally.labelled_attacks;
+        other.sample.into_iter().for_each(|(lot, kept)| self.keep(lot, kept));
+    }
+
+    /// Starts one site afresh, as after a new release.
+    pub fn forget(&mut self, site: &str) {
+        self.sample.retain(|_, kept| kept.observation.site != site);
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    /// Fits a profile to what has been seen so far, on all cores. Learning can go on afterwards.
+    pub fn profile(&mut self) -> Profile {
+        self.trim();
+        fit::profile(&self.sample)
+    }
+
+    fn keep(&mut self, lot: u64, mut new: Kept) {
+        if let Some(kept) = self.sample.get_mut(&lot) {
+            kept.copies = kept.copies.saturating_add(new.copies);
+            return;
+        }
+        new.observation.shrink();
+        self.untrimmed_bytes += new.observation.size();
+        self.sample.insert(lot, new);
+        if self.untrimmed_bytes > BUDGET / 4 {
+            self.trim();
+        }
+    }
+
+    pub(crate) fn trim(&mut self) {
+        let (mut counts, mut bytes) = (ahash::HashMap::<_, usize>::default(), 0);
+        let mut has_room = |key: (u64, Option<u64>), most: usize| {
+            let count = counts.entry(key).or_default();
+            *count += 1;
+            *count <= most
+        };
+        self.sample.retain(|_, Kept { observation, route, .. }| {
+            let client = observation.client;
+            bytes <= BUDGET
+                && (client.is_none() || has_room((*route, client), PER_CLIENT))
+                && has_room((*route, None), PER_ROUTE)
+                && {
+                    bytes += observation.size();
+                    bytes <= BUDGET
+                }
+        });
+        self.untrimmed_bytes = 0;
+    }
+}
+
+impl Kept {
+    fn new(observation: Observation, is_attack: bool) -> Self {
+        let Observation { site, method, segments, .. } = &observation;
+        let mut route = Xxh3Default::new();
+        let segments = segments.iter().map(|segment| segment.text.as_deref().unwrap_or_default());
+        for part in [site.as_str(), method].into_iter().chain(segments) {
+            route.update(part.as_bytes());
+            route.update(b"/");
+        }
+        route.update(&[is_attack.into(), observation.shows_body.into()]);
+        Self { route: route.digest(), observation, copies: 1, is_attack }
+    }
+}

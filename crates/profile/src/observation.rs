@@ -1,0 +1,161 @@
+use std::net::IpAddr;
+
+use bartizan_request::Place;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::paper::Sample;
+use crate::read::path::{Path, is_id};
+use crate::read::shape::{Shape, fingerprint};
+use crate::read::{Head, name};
+
+/// Later parameters of a request are not learned from.
+const MOST_VALUES: usize = 2000;
+
+/// What one request can teach: its route, its parameters' names, and the shapes of their values.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Observation {
+    /// The site's answer. A request that it refused is not learned.
+    pub status: Option<u16>,
+    /// False if the source records no bodies, as an access log or forward-auth does not.
+    pub shows_body: bool,
+    pub(crate) client: Option<u64>,
+    pub(crate) site: String,
+    pub(crate) method: String,
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) spelling: u8,
+    pub(crate) is_leftover: bool,
+    pub(crate) values: Vec<Value>,
+    /// The values' names, end to end.
+    names: Vec<u8>,
+    pub(crate) flag: Option<Flag>,
+    pub(crate) sample: Option<Sample>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    /// `None` for an identifier.
+    pub text: Option<String>,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Value {
+    pub key: u64,
+    pub in_body: bool,
+    pub shape: Shape,
+    name_start: u32,
+    name_length: u8,
+}
+
+/// What the detector found in the request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Flag {
+    pub field: String,
+    pub class: String,
+    pub text: u16,
+}
+
+impl Observation {
+    /// Names the sender, so that it counts once however much it sends. Only a hash is kept.
+    pub fn set_client(&mut self, address: Option<IpAddr>) {
+        self.client = address.map(client_key);
+    }
+
+    pub(crate) fn name_of(&self, value: &Value) -> &[u8] {
+        let start = value.name_start as usize;
+        self.names.get(start..start + usize::from(value.name_length)).unwrap_or_default()
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn size(&self) -> usize {
+        let text = |segment: &Segment| segment.text.as_ref().map_or(0, |text| text.len() + 16);
+        size_of::<Self>()
+            + 200
+            + self.segments.iter().map(|one| size_of::<Segment>() + text(one)).sum::<usize>()
+            + self.values.len() * size_of::<Value>()
+            + self.names.len()
+            + self.sample.as_ref().map_or(0, Sample::size)
+    }
+
+    pub(crate) fn shrink(&mut self) {
+        self.values.shrink_to_fit();
+        self.names.shrink_to_fit();
+    }
+}
+
+/// One subscriber has a whole IPv6 /64.
+pub(crate) fn client_key(address: IpAddr) -> u64 {
+    match address.to_canonical() {
+        IpAddr::V4(address) => xxh3_64(&address.octets()),
+        IpAddr::V6(address) => xxh3_64(&address.octets()[..8]),
+    }
+}
+
+/// How much an [`Observer`] notes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Enough to learn without labels.
+    Shapes,
+    /// Also the features that an SVM is trained on.
+    Features,
+}
+
+/// Builds an [`Observation`] as a request's parameters are extracted.
+pub struct Observer {
+    observation: Observation,
+    buffer: Vec<u8>,
+}
+
+impl Observer {
+    pub fn new(head: Head<'_>, detail: Detail) -> Self {
+        let path = Path::of(head.target);
+        let segments = path.segments.iter().map(|segment| Segment {
+            text: (!is_id(segment)).then(|| String::from_utf8_lossy(segment).into_owned()),
+            shape: Shape::of(segment),
+        });
+        let observation = Observation {
+            shows_body: true,
+            site: head.site().into_owned(),
+            method: head.handler().into_owned(),
+            segments: segments.collect(),
+            spelling: path.spelling,
+            is_leftover: path.is_leftover(),
+            sample: (detail == Detail::Features).then(Sample::default),
+            ..Observation::default()
+        };
+        Self { observation, buffer: Vec::new() }
+    }
+
+    /// Takes what [`FieldSink::parameter`](bartizan_request::FieldSink::parameter) is given.
+    pub fn parameter(&mut self, place: Place, name: &[u8], value: &[u8]) {
+        let Observation { values, names, sample, .. } = &mut self.observation;
+        if values.len() == MOST_VALUES || name::is_tracking(place, name) {
+            return;
+        }
+        let (name, in_body) = (name::general(name, &mut self.buffer), place == Place::Body);
+        values.push(Value {
+            key: name::key(in_body, name),
+            in_body,
+            shape: Shape::of(value),
+            name_start: names.len() as u32,
+            name_length: name.len() as u8,
+        });
+        names.extend_from_slice(name);
+        if let Some(sample) = sample {
+            sample.add(name, value);
+        }
+    }
+
+    /// Notes that the detector stopped the request, which is then not learned as normal. `field` is
+    /// a label such as `body:comment`.
+    pub fn flag(&mut self, field: &str, class: &str, evidence: &str) {
+        let field = String::from_utf8_lossy(name::general(field.as_bytes(), &mut self.buffer));
+        let (class, text) = (class.to_owned(), fingerprint(evidence.as_bytes()));
+        self.observation.flag = Some(Flag { field: field.into_owned(), class, text });
+    }
+
+    pub fn finish(self) -> Observation {
+        self.observation
+    }
+}

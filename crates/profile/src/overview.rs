@@ -1,0 +1,89 @@
+//! A profile as people read it. Routes and names came from clients: show them as text.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use crate::endpoint::Endpoint;
+use crate::parameter::Parameter;
+use crate::{EndpointId, Profile, ProposedExclusion};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SiteView {
+    /// Empty if the source named no host.
+    pub site: String,
+    /// How many requests the sample held.
+    pub requests: u64,
+    /// The share of them whose path nobody else asked for.
+    pub new_paths: f64,
+    /// The busiest first.
+    pub endpoints: Vec<EndpointView>,
+    pub exclusions: Vec<ProposedExclusion>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EndpointView {
+    #[serde(flatten)]
+    pub id: EndpointId,
+    pub ready: bool,
+    pub requests: u64,
+    pub clients: Option<u64>,
+    /// Of `query` and `body`, those that the source showed, and those where a new name is an anomaly.
+    pub shown: Vec<&'static str>,
+    pub closed: Vec<&'static str>,
+    pub has_svm: bool,
+    pub parameters: Vec<ParameterView>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ParameterView {
+    /// Such as `query:page`.
+    pub field: String,
+    /// Such as "2 to 4 digits".
+    pub learned: String,
+    /// The share of requests that had it.
+    pub presence: f32,
+    pub required: bool,
+    /// False if it was too rare or too varied for any value to be an anomaly.
+    pub judged: bool,
+}
+
+impl Profile {
+    pub fn overview(&self) -> Vec<SiteView> {
+        let views = self.sites.iter().map(|(name, site)| {
+            let mut endpoints: Vec<_> = site.root.all_endpoints().into_iter().map(view).collect();
+            endpoints.sort_by_key(|endpoint| Reverse(endpoint.requests));
+            SiteView {
+                site: name.to_string(),
+                requests: site.requests,
+                new_paths: site.new_paths,
+                endpoints,
+                exclusions: site.exclusions.clone(),
+            }
+        });
+        views.collect()
+    }
+}
+
+fn view(endpoint: &Endpoint) -> EndpointView {
+    let parts = [("query", &endpoint.query), ("body", &endpoint.body)];
+    let describe = |place: &str, parameter: &Parameter| ParameterView {
+        field: format!("{place}:{}", parameter.name),
+        learned: parameter.describe(),
+        presence: parameter.presence,
+        required: parameter.is_required,
+        judged: endpoint.is_ready && parameter.is_judged(),
+    };
+    let wildcards = endpoint.wildcards.iter().map(|(_, wildcard)| describe("path", wildcard));
+    let named = parts.iter().flat_map(|(place, part)| part.parameters.iter().map(|one| describe(place, one)));
+    EndpointView {
+        id: endpoint.id.clone(),
+        ready: endpoint.is_ready,
+        requests: endpoint.requests,
+        clients: endpoint.clients,
+        shown: parts.iter().filter(|(_, part)| part.is_shown).map(|(place, _)| *place).collect(),
+        closed: parts.iter().filter(|(_, part)| part.is_closed).map(|(place, _)| *place).collect(),
+        has_svm: endpoint.classifier.is_some(),
+        parameters: wildcards.chain(named).collect(),
+    }
+}

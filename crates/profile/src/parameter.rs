@@ -1,0 +1,150 @@
+//! What one parameter's values were like, and how a new one differs, in plain words.
+
+use serde::{Deserialize, Serialize};
+
+use crate::read::shape::{
+    self, ALL_MARKS, CLASSES, CONTROL, DIGIT, LETTER, MARKS, NON_ASCII, SENSITIVE, SPACE, Traits,
+};
+use crate::{Feature, Likely};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Parameter {
+    pub name: String,
+    /// The share of requests that had it.
+    pub presence: f32,
+    pub is_required: bool,
+    /// Whether no request had it twice.
+    pub is_single: bool,
+    /// The shortest and longest values seen, and the characters in them.
+    pub seen_lengths: (u16, u16),
+    pub seen_characters: u64,
+    /// What passes. It is wider than what was seen, by as much as the evidence leaves in doubt.
+    pub lengths: (u32, u32),
+    /// `None` lets anything pass.
+    pub traits: Option<Traits>,
+    /// The sorted fingerprints of an enumeration's values; empty for any other parameter.
+    pub choices: Vec<u16>,
+}
+
+/// How a value departs from the rule.
+pub(crate) struct Objection {
+    pub feature: Feature,
+    pub likely: Likely,
+    /// What follows the parameter's name in a sentence.
+    pub words: String,
+}
+
+impl Parameter {
+    #[inline]
+    pub fn accepts(&self, value: &[u8]) -> bool {
+        let value = shape::given(value);
+        let fits = self.has_length_of(value);
+        if self.choices.is_empty() || value.is_empty() {
+            fits && self.new_traits(value) == Traits::default()
+        } else {
+            fits && self.choices.contains(&shape::fingerprint(value))
+        }
+    }
+
+    /// The plainest reason why `value` is not accepted.
+    #[cold]
+    pub fn objection(&self, value: &[u8]) -> Objection {
+        let value = shape::given(value);
+        let new = self.new_traits(value);
+        let unseen = Traits::of(value).characters & !self.seen_characters;
+        let (feature, this) = if new.characters != 0 || unseen != 0 && !self.choices.is_empty() {
+            let feature = match unseen {
+                _ if unseen & SENSITIVE != 0 => Feature::SensitiveCharacters,
+                _ if unseen & (CONTROL | shape::marks(b"%")) != 0 => Feature::Encoding,
+                _ => Feature::Type,
+            };
+            (feature, format!("has {}", characters(unseen)))
+        } else if !self.has_length_of(value) {
+            let this = match value.len() {
+                0 => "is empty".to_owned(),
+                length => format!("is {length} long"),
+            };
+            (Feature::Length, this)
+        } else if !self.choices.is_empty() {
+            (Feature::Type, "is another".to_owned())
+        } else if new.repeats != 0 {
+            (Feature::Type, format!("has {} more than once", characters(new.repeats)))
+        } else {
+            let pair = new.pairs.trailing_zeros() as usize % 64;
+            let this = match (pair / 8, pair % 8) {
+                (0, first) => format!("starts with {}", CLASSES[first]),
+                (last, 0) => format!("ends with {}", CLASSES[last]),
+                (before, after) => format!("has {} after {}", CLASSES[after], CLASSES[before]),
+            };
+            (Feature::Type, format!("{this}, as none did"))
+        };
+        let is_huge = value.len() > 256.max(10 * usize::from(self.seen_lengths.1));
+        Objection {
+            feature,
+            likely: Likely::of_value(value, unseen, is_huge),
+            words: format!("was always {}; this {this}", self.describe()),
+        }
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.traits.is_some() || !self.choices.is_empty() || self.lengths != (0, u32::MAX)
+    }
+
+    /// Such as "2 to 4 digits".
+    pub fn describe(&self) -> String {
+        let count = match self.seen_lengths {
+            (_, 0) => return "empty".to_owned(),
+            (shortest, longest) if shortest == longest => longest.to_string(),
+            (0, longest) => format!("up to {longest}"),
+            (shortest, longest) => format!("{shortest} to {longest}"),
+        };
+        let plural = if self.seen_lengths.1 == 1 { "" } else { "s" };
+        let form = match self.seen_characters {
+            DIGIT => format!("{count} digit{plural}"),
+            LETTER => format!("{count} letter{plural}"),
+            seen => format!("{count} character{plural} ({})", characters(seen)),
+        };
+        match self.choices.len() {
+            0 => form,
+            1 => format!("the same value of {form}"),
+            choices => format!("one of {choices} values of {form}"),
+        }
+    }
+
+    fn has_length_of(&self, value: &[u8]) -> bool {
+        (self.lengths.0 as usize..=self.lengths.1 as usize).contains(&value.len())
+    }
+
+    fn new_traits(&self, value: &[u8]) -> Traits {
+        self.traits.map_or_else(Traits::default, |normal| {
+            let own = Traits::of(value);
+            Traits {
+                characters: own.characters & !normal.characters,
+                repeats: own.repeats & !normal.repeats,
+                pairs: own.pairs & !normal.pairs,
+            }
+        })
+    }
+}
+
+fn characters(bits: u64) -> String {
+    let named = [
+        (LETTER, "letters"),
+        (NON_ASCII, "characters outside ASCII"),
+        (DIGIT, "digits"),
+        (SPACE, "spaces"),
+        (CONTROL, "control characters"),
+    ];
+    let mut parts: Vec<String> =
+        named.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, name)| (*name).into()).collect();
+    let marks = (0..).zip(MARKS).filter(|(bit, _)| bits >> bit & 1 == 1);
+    match (bits & ALL_MARKS).count_ones() {
+        0 => {}
+        1..=8 => parts.push(marks.map(|(_, &mark)| char::from(mark)).collect()),
+        _ => parts.push("punctuation".into()),
+    }
+    match parts.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => parts.concat(),
+    }
+}

@@ -1,0 +1,140 @@
+//! What a live firewall does about anomalies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::observation::client_key;
+use crate::{Anomaly, Deviation, EndpointId, Likely};
+
+/// A deviation is the site's own doing once this many clients share it within [`WINDOW`], in at
+/// least one in [`ONE_IN`] of the endpoint's requests.
+const CLIENTS: usize = 8;
+const WINDOW: Duration = Duration::from_secs(24 * 3600);
+const ONE_IN: u64 = 20;
+/// A release changes many things, so after the first, fewer clients will do.
+const CLIENTS_IN_RELEASE: usize = 3;
+const MOST_CAUSES: usize = 10_000;
+const MOST_EXAMPLES: usize = 20;
+
+/// Decides on each anomaly, and notices when they come from a new release of the site. Make a new
+/// one for each new profile.
+#[derive(Default)]
+pub struct Responder {
+    enforced: BTreeSet<EndpointId>,
+    suspects: ahash::HashMap<Cause, Suspect>,
+    changes: ahash::HashSet<Cause>,
+    releases: BTreeMap<Arc<str>, Release>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Response {
+    /// Refuse the request and record it.
+    Block,
+    /// Pass it and record it.
+    Record,
+    /// Pass it, and tell the operator that the site has changed. This comes once for a site.
+    Propose(Release),
+    /// Pass it without an event: it belongs to the release that was proposed.
+    Pass,
+}
+
+/// A proposal to learn a site again.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Release {
+    pub site: Arc<str>,
+    /// The first changes, in plain words.
+    pub changes: Vec<String>,
+    /// Requests that passed because of it.
+    pub requests: u64,
+}
+
+type Cause = (Arc<str>, Option<EndpointId>, u64);
+
+struct Suspect {
+    since: Instant,
+    checked_before: u64,
+    requests: u64,
+    clients: Vec<u64>,
+}
+
+impl Responder {
+    /// Replaces the endpoints on which anomalies are blocked. One that is not ready blocks nothing.
+    pub fn enforce(&mut self, endpoints: impl IntoIterator<Item = EndpointId>) {
+        self.enforced = endpoints.into_iter().collect();
+    }
+
+    /// Call it only for requests that the detector passed. Deviations that a release explains are
+    /// taken out of `anomaly` if others remain.
+    pub fn respond(&mut self, anomaly: &mut Anomaly, client: Option<IpAddr>, now: Instant) -> Response {
+        let mut unexplained = anomaly.deviations.clone();
+        unexplained.retain(|deviation| !self.is_change(anomaly, deviation, client, now));
+        if let Some(release) = self.releases.get_mut(&anomaly.site) {
+            if unexplained.is_empty() {
+                release.requests += 1;
+                let is_first = release.requests == 1;
+                return if is_first { Response::Propose(release.clone()) } else { Response::Pass };
+            }
+            anomaly.deviations = unexplained;
+        }
+        match &anomaly.endpoint {
+            Some(endpoint) if self.enforced.contains(endpoint) => Response::Block,
+            _ => Response::Record,
+        }
+    }
+
+    pub fn releases(&self) -> impl Iterator<Item = &Release> {
+        self.releases.values()
+    }
+
+    /// The operator says that the site has not changed: its anomalies count again.
+    pub fn dismiss(&mut self, site: &str) {
+        self.releases.remove(site);
+        self.changes.retain(|(known, ..)| **known != *site);
+        self.suspects.retain(|(known, ..), _| **known != *site);
+    }
+
+    fn is_change(&mut self, anomaly: &Anomaly, deviation: &Deviation, client: Option<IpAddr>, now: Instant) -> bool {
+        // No release makes visitors send markup or ask for backups, so no crowd excuses that.
+        if !matches!(deviation.likely, Likely::Tampering | Likely::Probe) {
+            return false;
+        }
+        let cause = (Arc::clone(&anomaly.site), anomaly.endpoint.clone(), deviation.cause);
+        if self.changes.contains(&cause) {
+            return true;
+        }
+        let Some(client) = client.map(client_key) else { return false };
+        if self.suspects.len() >= MOST_CAUSES {
+            self.suspects.retain(|_, suspect| suspect.clients.len() > 1);
+            self.suspects.extract_if(|_, _| true).take(MOST_CAUSES / 10).for_each(drop);
+        }
+        let fresh = || Suspect { since: now, checked_before: anomaly.checked, requests: 0, clients: Vec::new() };
+        let suspect = self.suspects.entry(cause.clone()).or_insert_with(fresh);
+        let checked = anomaly.checked.saturating_sub(suspect.checked_before);
+        let is_rare = suspect.clients.len() >= CLIENTS && suspect.requests * ONE_IN < checked;
+        if is_rare || now.saturating_duration_since(suspect.since) > WINDOW {
+            *suspect = fresh();
+        }
+        suspect.requests += 1;
+        if !suspect.clients.contains(&client) {
+            suspect.clients.push(client);
+        }
+        let needed = if self.releases.contains_key(&anomaly.site) { CLIENTS_IN_RELEASE } else { CLIENTS };
+        let checked = anomaly.checked.saturating_sub(suspect.checked_before);
+        if suspect.clients.len() < needed || suspect.requests * ONE_IN < checked || self.changes.len() >= MOST_CAUSES {
+            return false;
+        }
+        self.suspects.remove(&cause);
+        self.changes.insert(cause);
+        let site = Arc::clone(&anomaly.site);
+        let release = self.releases.entry(Arc::clone(&site)).or_insert(Release { site, changes: Vec::new(), requests: 0 });
+        if release.changes.len() < MOST_EXAMPLES {
+            let endpoint = anomaly.endpoint.as_ref().map(|endpoint| format!("{endpoint}: "));
+            release.changes.push(endpoint.unwrap_or_default() + &deviation.explanation);
+        }
+        true
+    }
+}
