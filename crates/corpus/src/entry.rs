@@ -1,7 +1,9 @@
 use std::borrow::Cow;
+use std::net::IpAddr;
 
 use bartizan_request::Request;
 use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Content;
 
@@ -49,6 +51,25 @@ impl Entry {
     /// The client's address.
     pub fn client(&self) -> Option<Cow<'_, str>> {
         text(&self.client)
+    }
+
+    /// The same, if it is an IP address.
+    pub fn address(&self) -> Option<IpAddr> {
+        str::from_utf8(&self.client).ok()?.parse().ok()
+    }
+
+    /// Whether the file labels it an attack.
+    pub fn is_labelled_attack(&self) -> bool {
+        self.label.eq_ignore_ascii_case(b"attack")
+    }
+
+    /// A hash of all that the record says, which is the same wherever in a file it stands.
+    pub fn digest(&self) -> u64 {
+        let Request { method, target, headers, body } = &self.request;
+        let parts = [method.as_bytes(), target, body, &self.client, &self.time].into_iter();
+        let parts = parts.chain(headers.iter().map(|(_, value)| value.as_slice()));
+        let seed = u64::from(self.status.unwrap_or(0)) << 8 | self.shown as u64;
+        parts.fold(seed, |hash, part| xxh3_64_with_seed(part, hash))
     }
 
     /// The site that was asked for.

@@ -1,20 +1,53 @@
-use bartizan_detect::Reader;
-use bartizan_request::Exceeded;
+use std::sync::Arc;
+
+use bartizan_detect::{Class, Reader};
+use bartizan_profile::{Anomaly, Check, Detail, Deviation, Observation, Observer};
+use bartizan_request::{Exceeded, Field, FieldSink, Place, Recall};
 
 use crate::worst_span::WorstSpan;
-use crate::{Finding, Route, Verdict};
+use crate::{Exclusion, Finding, Route, Verdict};
 
 /// One request on its way to a verdict.
 pub struct Inspection {
     reader: Reader,
-    worst: WorstSpan,
+    sinks: Sinks,
     exceeded: Option<Exceeded>,
+}
+
+/// All that an inspection found.
+pub struct Conclusion {
+    /// The detector's alone.
+    pub verdict: Verdict,
+    /// For a clean request, the span that came nearest to being an attack.
+    pub near_miss: Option<Finding>,
+    /// For a clean request, how it departs from the profile.
+    pub anomaly: Option<Anomaly>,
+    /// What the request can teach, if it was [observed](Inspection::observing) and could be read.
+    pub observation: Option<Observation>,
+}
+
+/// The detector, the profile and the learner share one extraction.
+struct Sinks {
+    worst: WorstSpan,
+    check: Option<(Check, Vec<Arc<Exclusion>>)>,
+    observer: Option<Box<Observer>>,
 }
 
 impl Inspection {
     pub fn new(route: &Route<'_>) -> Self {
         let reader = route.policy.detector.reader(route.site.limits.extraction);
-        Self { reader, worst: WorstSpan::new(route), exceeded: None }
+        let check = (route.policy.profile.as_ref())
+            .map(|profile| (Check::new(profile, route.head()), route.exclusions()));
+        let sinks = Sinks { worst: WorstSpan::new(route), check, observer: None };
+        Self { reader, sinks, exceeded: None }
+    }
+
+    /// An inspection that also yields an [`Observation`].
+    pub fn observing(route: &Route<'_>, detail: Detail) -> Self {
+        let mut inspection = Self::new(route);
+        let observer = Observer::new(route.head(), route.client.address(), detail);
+        inspection.sinks.observer = Some(Box::new(observer));
+        inspection
     }
 
     /// Call it once, before any of the body.
@@ -23,37 +56,79 @@ impl Inspection {
         target: &[u8],
         headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
     ) {
-        self.exceeded = self.reader.head(target, headers, &mut self.worst).err();
+        self.exceeded = self.reader.head(target, headers, &mut self.sinks).err();
     }
 
     pub fn body(&mut self, piece: &[u8]) {
         if !self.is_decided() {
-            self.exceeded = self.reader.body(piece, &mut self.worst).err();
+            self.exceeded = self.reader.body(piece, &mut self.sinks).err();
         }
     }
 
     /// Whether more of the body could no longer make the request pass.
     pub fn is_decided(&self) -> bool {
-        self.worst.is_attack() || self.exceeded.is_some()
+        self.sinks.worst.is_attack() || self.exceeded.is_some()
     }
 
+    /// The verdict, in which an anomaly counts as an attack.
     pub fn finish(self) -> Verdict {
-        self.conclude().0
+        let Conclusion { verdict, anomaly, .. } = self.conclusion();
+        anomaly.map_or(verdict, |anomaly| Verdict::Attack(Finding::from(&anomaly)))
     }
 
-    /// The verdict and, for a clean request, the span that came nearest to being an attack.
-    pub fn conclude(mut self) -> (Verdict, Option<Finding>) {
+    /// The detector's verdict and, for a clean request, its anomaly or else its near miss.
+    pub fn conclude(self) -> (Verdict, Option<Finding>) {
+        let Conclusion { verdict, near_miss, anomaly, .. } = self.conclusion();
+        (verdict, anomaly.as_ref().map(Finding::from).or(near_miss))
+    }
+
+    pub fn conclusion(mut self) -> Conclusion {
         if !self.is_decided() {
-            self.exceeded = self.reader.finish(&mut self.worst).err();
+            self.exceeded = self.reader.finish(&mut self.sinks).err();
         }
-        match (self.worst.is_attack(), self.worst.into_finding(), self.exceeded) {
+        let Sinks { worst, check, mut observer } = self.sinks;
+        let (verdict, near_miss) = match (worst.is_attack(), worst.into_finding(), self.exceeded) {
             (true, Some(finding), _) => (Verdict::Attack(finding), None),
             (_, _, Some(exceeded)) => (Verdict::OverLimit(exceeded), None),
             (_, near_miss, None) => (Verdict::Clean, near_miss),
+        };
+        let anomaly = check.filter(|_| verdict == Verdict::Clean).and_then(|(check, rules)| {
+            check.finish(|deviation: &Deviation| {
+                rules.iter().any(|rule| rule.covers(&deviation.field(), Class::Anomaly))
+            })
+        });
+        match (&verdict, &mut observer) {
+            (Verdict::Attack(found), Some(observer)) => {
+                observer.flag(&found.field, found.class.as_str(), &found.evidence);
+            }
+            (Verdict::OverLimit(_), _) => observer = None,
+            _ => {}
+        }
+        Conclusion { verdict, near_miss, anomaly, observation: observer.map(|one| one.finish()) }
+    }
+
+    /// A lone value belongs to no endpoint, so only the detector judges it.
+    pub(crate) fn value(&mut self, value: &[u8]) {
+        self.sinks.check = None;
+        self.exceeded = self.reader.value(value, &mut self.sinks).err();
+    }
+}
+
+impl FieldSink for Sinks {
+    fn field(&mut self, field: &Field<'_>) {
+        self.worst.field(field);
+    }
+
+    fn parameter(&mut self, place: Place, name: &[u8], value: &[u8]) {
+        if let Some((check, _)) = &mut self.check {
+            check.parameter(place, name, value);
+        }
+        if let Some(observer) = &mut self.observer {
+            observer.parameter(place, name, value);
         }
     }
 
-    pub(crate) fn value(&mut self, value: &[u8]) {
-        self.exceeded = self.reader.value(value, &mut self.worst).err();
+    fn recall(&self) -> Option<Recall<'_>> {
+        self.worst.recall()
     }
 }

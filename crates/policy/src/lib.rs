@@ -16,7 +16,7 @@ mod verdict;
 mod worst_span;
 
 pub use config::{Config, ConfigError};
-pub use inspection::Inspection;
+pub use inspection::{Conclusion, Inspection};
 pub use path::split_absolute;
 pub use policy::{Client, Policy, Route};
 pub use proposal::{Flagged, Proposal, route_template};

@@ -6,15 +6,17 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
+use bartizan_profile::{Detail, Head, Observation, Profile};
 use bartizan_request::{Memo, Request};
 
 use crate::config::{List, Network, SiteSection};
 use crate::path::{Readings, split_absolute, split_query};
-use crate::{Config, Inspection, RateLimit, Site, Verdict};
+use crate::{Config, Exclusion, Inspection, RateLimit, Site, Verdict};
 
 /// A detector and the settings under which it judges.
 pub struct Policy {
     pub(crate) detector: Arc<Detector>,
+    pub(crate) profile: Option<Arc<Profile>>,
     pub(crate) memo: Arc<Memo>,
     /// The first takes the requests that no other does.
     sites: Vec<Site>,
@@ -38,6 +40,7 @@ pub struct Route<'a> {
     pub site: &'a Site,
     pub client: Client,
     pub(crate) policy: &'a Policy,
+    host: &'a [u8],
     pub(crate) method: &'a str,
     pub(crate) target: &'a [u8],
     /// Other sites that an ambiguous path could mean.
@@ -62,7 +65,16 @@ impl Policy {
         for indexes in by_host.values_mut() {
             indexes.sort_by_key(|&index| Reverse(sites[index].path.depth()));
         }
-        Self { detector, memo: Arc::default(), sites, by_host, allowed: config.allow.clone() }
+        Self { detector, profile: None, memo: Arc::default(), sites, by_host, allowed: config.allow.clone() }
+    }
+
+    /// Also holds each request against `profile`.
+    pub fn with_profile(self, profile: Option<Arc<Profile>>) -> Self {
+        Self { profile, ..self }
+    }
+
+    pub fn profile(&self) -> Option<&Arc<Profile>> {
+        self.profile.as_ref()
     }
 
     pub fn sites(&self) -> &[Site] {
@@ -76,14 +88,23 @@ impl Policy {
 
     /// As [`judge`](Self::judge), with the exclusions that name the client's network.
     pub fn judge_from(&self, request: &Request, client: Option<IpAddr>) -> Verdict {
+        self.inspect(request, client, Inspection::new).finish()
+    }
+
+    /// What a request in memory can teach a profile, unless it is over a limit.
+    pub fn observe(&self, request: &Request, client: Option<IpAddr>, detail: Detail) -> Option<Observation> {
+        self.inspect(request, client, |route| Inspection::observing(route, detail)).conclusion().observation
+    }
+
+    fn inspect(&self, request: &Request, client: Option<IpAddr>, start: impl FnOnce(&Route<'_>) -> Inspection) -> Inspection {
         let header = request.header_pairs().find(|(name, _)| name.eq_ignore_ascii_case("host"));
         let (host, target) = split_absolute(&request.target)
             .unwrap_or((header.unwrap_or_default().1, &request.target));
         let client = client.map_or(Client::Unknown, Client::At);
-        let mut inspection = Inspection::new(&self.route(&request.method, host, target, client));
+        let mut inspection = start(&self.route(&request.method, host, target, client));
         inspection.head(&request.target, request.header_pairs());
         inspection.body(&request.body);
-        inspection.finish()
+        inspection
     }
 
     /// The verdict on a request whose one parameter is `value`.
@@ -96,7 +117,7 @@ impl Policy {
     pub fn route<'a>(
         &'a self,
         method: &'a str,
-        host: &[u8],
+        host: &'a [u8],
         target: &'a [u8],
         client: Client,
     ) -> Route<'a> {
@@ -120,7 +141,7 @@ impl Policy {
                 }
             }
         }
-        Route { site, client, policy: self, method, target, rivals, readings }
+        Route { site, client, policy: self, host, method, target, rivals, readings }
     }
 
     /// Sites for the exact host, then for each wildcard from the longest, then for any host.
@@ -144,6 +165,16 @@ impl<'a> Route<'a> {
     pub fn rate_limits(&self) -> impl Iterator<Item = &'a RateLimit> {
         let limits = self.possible_sites().flat_map(|site| &site.rate_limits);
         limits.filter(|limit| limit.applies_to(self))
+    }
+
+    /// The exclusions that hold here.
+    pub(crate) fn exclusions(&self) -> Vec<Arc<Exclusion>> {
+        let applies = |rule: &&Arc<Exclusion>| !self.is_ambiguous() && rule.applies_to(self);
+        self.site.exclusions.iter().filter(applies).cloned().collect()
+    }
+
+    pub(crate) fn head(&self) -> Head<'a> {
+        Head { host: self.host, method: self.method, target: self.target }
     }
 
     pub(crate) fn is_ambiguous(&self) -> bool {

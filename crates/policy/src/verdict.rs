@@ -1,4 +1,5 @@
 use bartizan_detect::Class;
+use bartizan_profile::Anomaly;
 use bartizan_request::Exceeded;
 
 /// What a request turned out to be.
@@ -20,6 +21,20 @@ pub struct Finding {
     /// The start of the decoded span, with secrets masked. The client chose this text.
     pub evidence: String,
     pub context: Box<Context>,
+}
+
+impl From<&Anomaly> for Finding {
+    fn from(anomaly: &Anomaly) -> Self {
+        let fields = anomaly.deviations.iter().map(|deviation| deviation.field().label());
+        let flagged = fields.map(|field| (field, Class::Anomaly)).collect();
+        Self {
+            class: Class::Anomaly,
+            score: anomaly.score(),
+            field: anomaly.field(),
+            evidence: anomaly.to_string(),
+            context: Box::new(Context { flagged, ..Context::default() }),
+        }
+    }
 }
 
 /// What else explains a finding. The client chose its text, and secrets in it are masked.

@@ -10,7 +10,7 @@ use crate::parameter::Objection;
 use crate::profile::{Chosen, Node};
 use crate::read::path::Path;
 use crate::read::{Head, name};
-use crate::{Anomaly, Deviation, Feature, Likely, Profile};
+use crate::{Anomaly, Deviation, EndpointId, Feature, Likely, Profile};
 
 /// Past this many, a request is anomalous whatever excuses the first ones.
 const MOST_DEVIATIONS: usize = 64;
@@ -62,9 +62,9 @@ impl Check {
         check
     }
 
-    /// Whether the request is for a ready endpoint.
-    pub fn is_ready(&self) -> bool {
-        self.endpoint.is_some()
+    /// The endpoint that the request is for, if it is ready.
+    pub fn endpoint(&self) -> Option<&EndpointId> {
+        self.endpoint.as_ref().map(|endpoint| &endpoint.id)
     }
 
     /// Takes what [`FieldSink::parameter`](bartizan_request::FieldSink::parameter) is given.

@@ -57,11 +57,6 @@ pub(crate) struct Flag {
 }
 
 impl Observation {
-    /// Names the sender, so that it counts once however much it sends. Only a hash is kept.
-    pub fn set_client(&mut self, address: Option<IpAddr>) {
-        self.client = address.map(client_key);
-    }
-
     pub(crate) fn name_of(&self, value: &Value) -> &[u8] {
         let start = value.name_start as usize;
         self.names.get(start..start + usize::from(value.name_length)).unwrap_or_default()
@@ -108,7 +103,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(head: Head<'_>, detail: Detail) -> Self {
+    /// A known `client` counts once however much it sends. Only a hash of it is kept.
+    pub fn new(head: Head<'_>, client: Option<IpAddr>, detail: Detail) -> Self {
         let path = Path::of(head.target);
         let segments = path.segments.iter().map(|segment| Segment {
             text: (!is_id(segment)).then(|| String::from_utf8_lossy(segment).into_owned()),
@@ -116,6 +112,7 @@ impl Observer {
         });
         let observation = Observation {
             shows_body: true,
+            client: client.map(client_key),
             site: head.site().into_owned(),
             method: head.handler().into_owned(),
             segments: segments.collect(),

@@ -1,8 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Context;
 use bartizan_detect::Detector;
 use bartizan_policy::{Config, Policy};
+use bartizan_profile::Profile;
 
 /// The flag that picks a model.
 #[derive(clap::Args)]
@@ -29,12 +31,19 @@ pub struct PolicyArgs {
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub model: ModelArg,
+    /// A profile from `bartizan learn`: what departs from it is an anomaly
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
 }
 
 impl PolicyArgs {
     pub fn load(&self) -> anyhow::Result<Policy> {
         let config = self.config()?;
-        Ok(Policy::configured(self.detector(&config)?, &config))
+        Ok(Policy::configured(self.detector(&config)?, &config).with_profile(self.profile()?))
+    }
+
+    pub fn profile(&self) -> anyhow::Result<Option<Arc<Profile>>> {
+        self.profile.as_deref().map(|path| load_profile(path).map(Arc::new)).transpose()
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
@@ -44,4 +53,8 @@ impl PolicyArgs {
     pub fn detector(&self, config: &Config) -> anyhow::Result<Arc<Detector>> {
         ModelArg { model: self.model.model.clone().or_else(|| config.model.clone()) }.load()
     }
+}
+
+pub fn load_profile(path: &Path) -> anyhow::Result<Profile> {
+    Profile::load(path).with_context(|| format!("cannot use the profile {}", path.display()))
 }

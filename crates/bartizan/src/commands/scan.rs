@@ -1,22 +1,21 @@
 //! Finds attacks in logs and captures.
 
 mod flagged;
-mod pipeline;
+pub(super) mod pipeline;
 mod summary;
 mod tally;
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bartizan_corpus::{Error, Skipped, files_under};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::Outcome;
 use super::model::PolicyArgs;
 pub(super) use bartizan_policy::printable;
 pub(super) use flagged::Flag;
-use flagged::Flagged;
+use flagged::{Flagged, judge};
 use pipeline::Step;
 use summary::Summary;
 
@@ -37,12 +36,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let policy = Arc::new(args.policy.load()?);
+    let policy = args.policy.load()?;
     let files = files_under(&args.files)?;
     anyhow::ensure!(!files.is_empty(), "there are no files to scan");
-    let progress = progress_bar(&files)?;
+    let progress = pipeline::progress_bar(&files)?;
     let mut scan = Scan { args, progress, summary: Summary::default(), failures: Vec::new() };
-    let mut steps = pipeline::judge(files.clone(), policy, scan.progress.clone());
+    let mut steps = pipeline::map(files.clone(), scan.progress.clone(), move |entry| judge(entry, &policy));
     let outcome = files.iter().try_for_each(|path| scan.file(path, &mut steps));
     scan.progress.finish_and_clear();
     outcome?;
@@ -71,17 +70,17 @@ struct Scan {
 
 impl Scan {
     /// Reports one file. If it fails, that is kept for the end, and the others are still scanned.
-    fn file(&mut self, path: &Path, steps: &mut impl Iterator<Item = Step>) -> anyhow::Result<()> {
+    fn file(&mut self, path: &Path, steps: &mut impl Iterator<Item = Step<Flagged>>) -> anyhow::Result<()> {
         let name = path.to_string_lossy();
         let (mut skipped, mut requests) = (Skipped::new(path), 0);
         let ending = loop {
             match steps.next() {
-                Some(Step::Judged(batch)) => {
+                Some(Step::Read(batch)) => {
                     requests += batch.requests;
                     batch.unreadable.into_iter().for_each(|line| skipped.add(line));
-                    batch.flagged.iter().for_each(|flagged| self.summary.add(flagged));
-                    if !batch.flagged.is_empty() && !self.args.summary {
-                        self.progress.suspend(|| self.print(&name, &batch.flagged))?;
+                    batch.results.iter().for_each(|flagged| self.summary.add(flagged));
+                    if !batch.results.is_empty() && !self.args.summary {
+                        self.progress.suspend(|| self.print(&name, &batch.results))?;
                     }
                 }
                 Some(Step::End(ending)) => break ending,
@@ -105,15 +104,4 @@ impl Scan {
         }
         Ok(out.flush()?)
     }
-}
-
-/// Counts bytes as stored, so that compressed files have a known length too.
-fn progress_bar(files: &[PathBuf]) -> anyhow::Result<ProgressBar> {
-    let size =
-        |path: &PathBuf| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-    let (bar, template) = match files.iter().map(size).sum() {
-        Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
-        None => (ProgressBar::no_length(), "{spinner} {bytes}"),
-    };
-    Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }

@@ -41,8 +41,9 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
     let new_paths = novelty::novelty(&routes);
     let has_settled = group.evidence() >= knob("SITE", 300.0) as u32;
     let known = novelty::settled(&routes, tolerance).filter(|_| has_settled);
-    let leftovers = group.normal().filter(|seen| seen.observation.is_leftover);
-    let has_no_leftovers = group.evidence() >= ready() && novelty::support(leftovers.map(|seen| seen.witness)) <= 1;
+    let is_leftover = |seen: &&Seen<'_>| seen.observation.is_leftover;
+    let leftovers = novelty::support(group.normal().filter(is_leftover).map(|seen| seen.witness));
+    let has_no_leftovers = group.evidence() >= ready() && leftovers <= 1 + tolerance.hidden / 2;
     if let Some(known) = &known {
         group.0.retain(|seen| !seen.is_normal() || known.contains(&route(seen.observation)));
     }

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use bartizan_corpus::Entry;
 use bartizan_detect::Class;
-use bartizan_policy::Verdict;
+use bartizan_policy::{Policy, Verdict};
 use serde::Serialize;
 
 use bartizan_policy::{printable, printable_json};
@@ -32,8 +32,16 @@ pub struct Flag {
     pub over_limit: bool,
 }
 
+pub fn judge(entry: &Entry, policy: &Policy) -> Option<Flagged> {
+    let verdict = match entry.value() {
+        Some(value) => policy.judge_value(value),
+        None => policy.judge_from(&entry.request, entry.address()),
+    };
+    Flagged::of(entry, verdict)
+}
+
 impl Flagged {
-    pub fn of(entry: &Entry, verdict: Verdict) -> Option<Self> {
+    fn of(entry: &Entry, verdict: Verdict) -> Option<Self> {
         let flag = Flag::of(verdict)?;
         let path = entry.request.target.split(|&byte| byte == b'?').next().unwrap_or_default();
         let filled = |text: Cow<'_, str>| (!text.is_empty()).then(|| text.into_owned());
@@ -67,7 +75,7 @@ impl Flagged {
             text.extend(part.iter().map(|part| format!("  {}", printable(part, length))));
         }
         text.extend(self.status.map(|status| format!("  {status}")));
-        text + &format!("  [{}] {}", printable(field, 60), printable(evidence, 160))
+        text + &format!("  [{}] {}", printable(field, 60), printable(evidence, 240))
     }
 }
 

@@ -1,0 +1,68 @@
+//! CSIC 2010, and what the profile that `learn` builds without labels finds in it.
+
+use std::collections::HashSet;
+
+use anyhow::Context;
+use bartizan_ml::Rng;
+use serde::Serialize;
+
+use super::Share;
+use super::traffic::{self, Visit};
+use crate::Settings;
+
+pub(super) struct Csic {
+    pub training: Vec<Visit>,
+    pub normal: Vec<Visit>,
+    pub anomalous: Vec<Visit>,
+}
+
+/// A request is positive if the detector flags it or the profile finds it anomalous.
+#[derive(Serialize)]
+pub(super) struct OneClass {
+    pub detector_alone: Share,
+    pub detected: Share,
+    pub false_alarms: Share,
+    /// Without the rows that repeat a training row or its twin.
+    pub false_alarms_on_new_rows: Share,
+    /// With anomalous rows as 2% of what is learned. Those are not tested, but their repeats are.
+    pub detected_when_poisoned: Share,
+    pub detected_on_the_same_rows: Share,
+    pub false_alarms_when_poisoned: Share,
+}
+
+impl Csic {
+    pub fn load(settings: &Settings) -> anyhow::Result<Self> {
+        let read = |stem: &str| {
+            let found = settings.find("papers/csic2010", stem).or_else(|| settings.find("csic2010", stem));
+            let path = found.with_context(|| format!("{} holds no papers/csic2010/{stem}", settings.data.display()))?;
+            traffic::read(&path, |_| true)
+        };
+        Ok(Self {
+            training: read("normalTrafficTraining")?,
+            normal: read("normalTrafficTest")?,
+            anomalous: read("anomalousTrafficTest")?,
+        })
+    }
+
+    pub fn one_class(&self, seed: u64) -> OneClass {
+        let mut poison: Vec<_> = self.anomalous.iter().collect();
+        Rng::with_seed(seed).shuffle(&mut poison);
+        poison.truncate(self.training.len() / 49);
+        let clean = traffic::learn(&self.training);
+        let poisoned = traffic::learn(self.training.iter().chain(poison.iter().copied()));
+        let [by_clean, by_poisoned] = [&clean, &poisoned].map(|profile| move |visit: &Visit| visit.flagged.is_some() || visit.is_anomalous(profile));
+        if std::env::var("SHOW").is_ok_and(|s| s == "csic") { for v in &self.anomalous { let a = by_clean(v); if !a || !by_poisoned(v) { eprintln!("{} {} {}", if a {"POIS"} else {"MISS"}, v.method, String::from_utf8_lossy(&v.target)); } } }
+        let learned: HashSet<_> = self.training.iter().map(Visit::twin_key).collect();
+        let mixed_in: HashSet<_> = poison.iter().map(|visit| visit.lot).collect();
+        let unseen = || self.anomalous.iter().filter(|visit| !mixed_in.contains(&visit.lot));
+        OneClass {
+            detector_alone: Share::of(&self.anomalous, |visit| visit.flagged.is_some()),
+            detected: Share::of(&self.anomalous, by_clean),
+            false_alarms: Share::of(&self.normal, by_clean),
+            false_alarms_on_new_rows: Share::of(self.normal.iter().filter(|visit| !learned.contains(&visit.twin_key())), by_clean),
+            detected_when_poisoned: Share::of(unseen(), by_poisoned),
+            detected_on_the_same_rows: Share::of(unseen(), by_clean),
+            false_alarms_when_poisoned: Share::of(&self.normal, by_poisoned),
+        }
+    }
+}
