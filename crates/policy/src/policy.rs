@@ -65,7 +65,14 @@ impl Policy {
         for indexes in by_host.values_mut() {
             indexes.sort_by_key(|&index| Reverse(sites[index].path.depth()));
         }
-        Self { detector, profile: None, memo: Arc::default(), sites, by_host, allowed: config.allow.clone() }
+        Self {
+            detector,
+            profile: None,
+            memo: Arc::default(),
+            sites,
+            by_host,
+            allowed: config.allow.clone(),
+        }
     }
 
     /// Also holds each request against `profile`.
@@ -92,11 +99,23 @@ impl Policy {
     }
 
     /// What a request in memory can teach a profile, unless it is over a limit.
-    pub fn observe(&self, request: &Request, client: Option<IpAddr>, detail: Detail) -> Option<Observation> {
-        self.inspect(request, client, |route| Inspection::observing(route, detail)).conclusion().observation
+    pub fn observe(
+        &self,
+        request: &Request,
+        client: Option<IpAddr>,
+        detail: Detail,
+    ) -> Option<Observation> {
+        self.inspect(request, client, |route| Inspection::observing(route, detail))
+            .conclusion()
+            .observation
     }
 
-    fn inspect(&self, request: &Request, client: Option<IpAddr>, start: impl FnOnce(&Route<'_>) -> Inspection) -> Inspection {
+    fn inspect(
+        &self,
+        request: &Request,
+        client: Option<IpAddr>,
+        start: impl FnOnce(&Route<'_>) -> Inspection,
+    ) -> Inspection {
         let header = request.header_pairs().find(|(name, _)| name.eq_ignore_ascii_case("host"));
         let (host, target) = split_absolute(&request.target)
             .unwrap_or((header.unwrap_or_default().1, &request.target));

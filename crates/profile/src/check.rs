@@ -53,7 +53,10 @@ impl Check {
         }
         // Servers hand `/pay.php/x` to `/pay.php`.
         let is_script = depth > 0 && path.segments[depth - 1].contains(&b'.');
-        if !is_whole && is_script && let Some(endpoint) = endpoint.filter(|one| one.is_ready) {
+        if !is_whole
+            && is_script
+            && let Some(endpoint) = endpoint.filter(|one| one.is_ready)
+        {
             check.start(endpoint, &path);
         }
         if !check.found.deviations.is_empty() {
@@ -88,13 +91,17 @@ impl Check {
         });
         let Some((at, parameter)) = known.map(|&at| (at, &part.parameters[at as usize])) else {
             if part.is_closed && !name::is_tracking(place, sent_name) {
-                self.found.add(place, name, || tampered(Feature::Identifier, "was never sent here"));
+                self.found
+                    .add(place, name, || tampered(Feature::Identifier, "was never sent here"));
             }
             return;
         };
-        let (came, bit) = (&mut self.came[usize::from(in_body)], 1_u128.checked_shl(at).unwrap_or(0));
+        let (came, bit) =
+            (&mut self.came[usize::from(in_body)], 1_u128.checked_shl(at).unwrap_or(0));
         if parameter.is_single && *came & bit != 0 {
-            self.found.add(place, name, || tampered(Feature::Count, "always came once; here it is repeated"));
+            self.found.add(place, name, || {
+                tampered(Feature::Count, "always came once; here it is repeated")
+            });
         }
         *came |= bit;
         if !parameter.accepts(value) {
@@ -128,7 +135,10 @@ impl Check {
             if let Some(segment) = path.segments.get(*at).filter(|one| !wildcard.accepts(one)) {
                 self.found.add(Place::Path, b"", || {
                     let objection = wildcard.objection(segment);
-                    Objection { words: format!("{} {}", wildcard.name, objection.words), ..objection }
+                    Objection {
+                        words: format!("{} {}", wildcard.name, objection.words),
+                        ..objection
+                    }
                 });
             }
         }
@@ -143,7 +153,8 @@ impl Check {
             if missing != 0 && (place == Place::Query || self.has_body) {
                 let parameters = (0..128).zip(&endpoint.part(place == Place::Body).parameters);
                 for (_, parameter) in parameters.filter(|(at, _)| missing >> at & 1 == 1) {
-                    let objection = || tampered(Feature::Count, "was always sent; here it is missing");
+                    let objection =
+                        || tampered(Feature::Count, "was always sent; here it is missing");
                     self.found.add(place, parameter.name.as_bytes(), objection);
                 }
             }
@@ -166,7 +177,14 @@ impl Check {
 
 impl Found {
     /// `node` is as far as the profile knows the path.
-    fn route(&mut self, chosen: &Chosen<'_>, node: &Node, path: &Path<'_>, is_known: bool, is_whole: bool) {
+    fn route(
+        &mut self,
+        chosen: &Chosen<'_>,
+        node: &Node,
+        path: &Path<'_>,
+        is_known: bool,
+        is_whole: bool,
+    ) {
         let objection = if chosen.site.has_no_leftovers && path.is_leftover() {
             let words = "the site never served a file of this kind";
             Objection { likely: Likely::LeftoverProbe, ..probed(words) }

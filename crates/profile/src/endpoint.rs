@@ -1,6 +1,6 @@
 use std::fmt;
-use std::sync::atomic::AtomicU64;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 

@@ -34,7 +34,9 @@ pub use responder::{Release, Responder, Response};
 
 pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
     static ALL: std::sync::LazyLock<ahash::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
     });
     ALL.get(name).copied().unwrap_or(default)
 }

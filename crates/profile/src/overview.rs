@@ -75,7 +75,9 @@ fn view(endpoint: &Endpoint) -> EndpointView {
         judged: endpoint.is_ready && parameter.is_judged(),
     };
     let wildcards = endpoint.wildcards.iter().map(|(_, wildcard)| describe("path", wildcard));
-    let named = parts.iter().flat_map(|(place, part)| part.parameters.iter().map(|one| describe(place, one)));
+    let named = parts
+        .iter()
+        .flat_map(|(place, part)| part.parameters.iter().map(|one| describe(place, one)));
     EndpointView {
         id: endpoint.id.clone(),
         ready: endpoint.is_ready,

@@ -61,7 +61,9 @@ impl Profile {
         }
         let (name, site) = self.sites.get_key_value(self.main_site.as_ref()?)?;
         let is_nameless = |host: &str| {
-            matches!(host, "" | "localhost") || host.starts_with('[') || host.parse::<IpAddr>().is_ok()
+            matches!(host, "" | "localhost")
+                || host.starts_with('[')
+                || host.parse::<IpAddr>().is_ok()
         };
         let is_alias = host.trim_start_matches("www.") == name.trim_start_matches("www.");
         Some(Chosen { name, site, is_certain: is_alias || is_nameless(name) || is_nameless(host) })
@@ -72,7 +74,8 @@ impl Node {
     pub fn child(&self, segment: &[u8]) -> Option<&Self> {
         let exact = self.named.binary_search_by(|(name, _)| name.as_bytes().cmp(segment)).ok();
         // Some servers read a path in any case.
-        let alike = || self.named.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(segment));
+        let alike =
+            || self.named.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(segment));
         let named = exact.map(|at| &self.named[at]).or_else(alike).map(|(_, node)| node);
         named.or_else(|| self.id.as_deref().filter(|_| is_id(segment))).or(self.other.as_deref())
     }

@@ -69,7 +69,12 @@ impl Responder {
 
     /// Call it only for requests that the detector passed. Deviations that a release explains are
     /// taken out of `anomaly` if others remain.
-    pub fn respond(&mut self, anomaly: &mut Anomaly, client: Option<IpAddr>, now: Instant) -> Response {
+    pub fn respond(
+        &mut self,
+        anomaly: &mut Anomaly,
+        client: Option<IpAddr>,
+        now: Instant,
+    ) -> Response {
         let mut unexplained = anomaly.deviations.clone();
         unexplained.retain(|deviation| !self.is_change(anomaly, deviation, client, now));
         if let Some(release) = self.releases.get_mut(&anomaly.site) {
@@ -97,7 +102,13 @@ impl Responder {
         self.suspects.retain(|(known, ..), _| **known != *site);
     }
 
-    fn is_change(&mut self, anomaly: &Anomaly, deviation: &Deviation, client: Option<IpAddr>, now: Instant) -> bool {
+    fn is_change(
+        &mut self,
+        anomaly: &Anomaly,
+        deviation: &Deviation,
+        client: Option<IpAddr>,
+        now: Instant,
+    ) -> bool {
         // No release makes visitors send markup or ask for backups, so no crowd excuses that.
         if !matches!(deviation.likely, Likely::Tampering | Likely::Probe) {
             return false;
@@ -111,7 +122,12 @@ impl Responder {
             self.suspects.retain(|_, suspect| suspect.clients.len() > 1);
             self.suspects.extract_if(|_, _| true).take(MOST_CAUSES / 10).for_each(drop);
         }
-        let fresh = || Suspect { since: now, checked_before: anomaly.checked, requests: 0, clients: Vec::new() };
+        let fresh = || Suspect {
+            since: now,
+            checked_before: anomaly.checked,
+            requests: 0,
+            clients: Vec::new(),
+        };
         let suspect = self.suspects.entry(cause.clone()).or_insert_with(fresh);
         let checked = anomaly.checked.saturating_sub(suspect.checked_before);
         let is_rare = suspect.clients.len() >= CLIENTS && suspect.requests * ONE_IN < checked;
@@ -122,15 +138,23 @@ impl Responder {
         if !suspect.clients.contains(&client) {
             suspect.clients.push(client);
         }
-        let needed = if self.releases.contains_key(&anomaly.site) { CLIENTS_IN_RELEASE } else { CLIENTS };
+        let needed =
+            if self.releases.contains_key(&anomaly.site) { CLIENTS_IN_RELEASE } else { CLIENTS };
         let checked = anomaly.checked.saturating_sub(suspect.checked_before);
-        if suspect.clients.len() < needed || suspect.requests * ONE_IN < checked || self.changes.len() >= MOST_CAUSES {
+        if suspect.clients.len() < needed
+            || suspect.requests * ONE_IN < checked
+            || self.changes.len() >= MOST_CAUSES
+        {
             return false;
         }
         self.suspects.remove(&cause);
         self.changes.insert(cause);
         let site = Arc::clone(&anomaly.site);
-        let release = self.releases.entry(Arc::clone(&site)).or_insert(Release { site, changes: Vec::new(), requests: 0 });
+        let release = self.releases.entry(Arc::clone(&site)).or_insert(Release {
+            site,
+            changes: Vec::new(),
+            requests: 0,
+        });
         if release.changes.len() < MOST_EXAMPLES {
             let endpoint = anomaly.endpoint.as_ref().map(|endpoint| format!("{endpoint}: "));
             release.changes.push(endpoint.unwrap_or_default() + &deviation.explanation);

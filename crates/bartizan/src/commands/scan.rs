@@ -41,7 +41,8 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     anyhow::ensure!(!files.is_empty(), "there are no files to scan");
     let progress = pipeline::progress_bar(&files)?;
     let mut scan = Scan { args, progress, summary: Summary::default(), failures: Vec::new() };
-    let mut steps = pipeline::map(files.clone(), scan.progress.clone(), move |entry| judge(entry, &policy));
+    let mut steps =
+        pipeline::map(files.clone(), scan.progress.clone(), move |entry| judge(entry, &policy));
     let outcome = files.iter().try_for_each(|path| scan.file(path, &mut steps));
     scan.progress.finish_and_clear();
     outcome?;
@@ -70,7 +71,11 @@ struct Scan {
 
 impl Scan {
     /// Reports one file. If it fails, that is kept for the end, and the others are still scanned.
-    fn file(&mut self, path: &Path, steps: &mut impl Iterator<Item = Step<Flagged>>) -> anyhow::Result<()> {
+    fn file(
+        &mut self,
+        path: &Path,
+        steps: &mut impl Iterator<Item = Step<Flagged>>,
+    ) -> anyhow::Result<()> {
         let name = path.to_string_lossy();
         let (mut skipped, mut requests) = (Skipped::new(path), 0);
         let ending = loop {

@@ -35,7 +35,8 @@ impl<P: Point> Svm<P> {
         assert_eq!(points.len(), positive.len(), "every point needs a label");
         let (mut gram, mut solution) = (Gram::new(points, kernel), Solution::new(positive));
         solution.solve(&mut gram, |_| penalty);
-        let (Solution { signed: coefficients, bias, .. }, squared_norms) = (solution, gram.squared_norms);
+        let (Solution { signed: coefficients, bias, .. }, squared_norms) =
+            (solution, gram.squared_norms);
         let kept = || (0..points.len()).filter(|&index| coefficients[index] != 0.0);
         Self {
             kernel,

@@ -10,18 +10,30 @@ use crate::read::shape::Shape;
 use crate::{EndpointId, knob};
 
 /// `is_editor` says that the flagged requests are the site's own, and so tell of no hidden attacks.
-pub(super) fn fit(id: EndpointId, route: &[Step<'_>], group: &Group<'_>, shows_queries: bool, is_editor: bool) -> Endpoint {
-    let tolerance = if is_editor { Tolerance::new(group.witnesses(), 0) } else { group.tolerance() };
+pub(super) fn fit(
+    id: EndpointId,
+    route: &[Step<'_>],
+    group: &Group<'_>,
+    shows_queries: bool,
+    is_editor: bool,
+) -> Endpoint {
+    let tolerance =
+        if is_editor { Tolerance::new(group.witnesses(), 0) } else { group.tolerance() };
     let evidence = group.evidence();
     let wildcards = route.iter().enumerate().filter(|(_, step)| !matches!(step, Step::Named(_)));
     let wildcards = wildcards.map(|(at, &step)| {
-        let shapes: Vec<_> = group.normal().map(|seen| (seen.witness, seen.observation.segments[at].shape)).collect();
+        let shapes: Vec<_> = group
+            .normal()
+            .map(|seen| (seen.witness, seen.observation.segments[at].shape))
+            .collect();
         let name = format!("segment {}", at + 1);
         let kind = if step == Step::Id { parameter::Kind::Id } else { parameter::Kind::Slug };
         (at, parameter::fit(name, &shapes, tolerance, kind))
     });
     let spellings = group.normal().map(|seen| (seen.witness, seen.observation.spelling.into()));
-    let spellings = novelty::settled_bits(spellings, tolerance).0.filter(|_| evidence >= knob("STRICT", 500.0) as u32);
+    let spellings = novelty::settled_bits(spellings, tolerance)
+        .0
+        .filter(|_| evidence >= knob("STRICT", 500.0) as u32);
     let with_query: Vec<_> = group.normal().filter(|_| shows_queries).collect();
     let with_body: Vec<_> = group.normal().filter(|seen| seen.observation.shows_body).collect();
     let has_clients = group.witnesses().all(|witness| witness.is_client);
@@ -71,23 +83,29 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
     let witnesses = || requests.iter().map(|seen| seen.witness);
     let known = novelty::settled(&names, tolerance);
     let is_closed = known.is_some()
-        && novelty::evidence(witnesses()) as f64 >= knob("NAMES", 100.0) + knob("NAMES_PER", 2.0) * columns.len() as f64;
+        && novelty::evidence(witnesses()) as f64
+            >= knob("NAMES", 100.0) + knob("NAMES_PER", 2.0) * columns.len() as f64;
     columns.retain(|key, column| match &known {
         Some(known) => known.contains(&Some(*key)),
         None => novelty::support(column.present.iter().copied()) > 1,
     });
-    let copies = |witnesses: &mut dyn Iterator<Item = Witness>| witnesses.map(|one| one.copies as f32).sum::<f32>();
+    let copies = |witnesses: &mut dyn Iterator<Item = Witness>| {
+        witnesses.map(|one| one.copies as f32).sum::<f32>()
+    };
     let total = copies(&mut witnesses());
     let fitted = columns.iter().map(|(key, column)| {
-        let is_strict = novelty::evidence(column.present.iter().copied()) >= knob("STRICT", 500.0) as u32;
-        let lacks = |seen: &&&Seen<'_>| !seen.observation.values.iter().any(|value| value.key == *key);
+        let is_strict =
+            novelty::evidence(column.present.iter().copied()) >= knob("STRICT", 500.0) as u32;
+        let lacks =
+            |seen: &&&Seen<'_>| !seen.observation.values.iter().any(|value| value.key == *key);
         let presence = copies(&mut column.present.iter().copied()) / total;
         let absent = || novelty::support(requests.iter().filter(lacks).map(|seen| seen.witness));
         let name = String::from_utf8_lossy(column.name).into_owned();
         Parameter {
             presence,
             is_required: is_strict && is_closed && presence > 0.5 && absent() <= tolerance.strays,
-            is_single: is_strict && novelty::support(column.repeated.iter().copied()) <= tolerance.strays,
+            is_single: is_strict
+                && novelty::support(column.repeated.iter().copied()) <= tolerance.strays,
             ..parameter::fit(name, &column.shapes, tolerance, parameter::Kind::Value)
         }
     });
@@ -99,6 +117,7 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
 fn classifier(group: &Group<'_>) -> Option<Classifier> {
     let attacks = group.0.iter().filter(|seen| seen.is_attack);
     let attacks: Vec<_> = attacks.filter_map(|seen| seen.observation.sample.as_ref()).collect();
-    let normal: Vec<_> = group.normal().filter_map(|seen| seen.observation.sample.as_ref()).collect();
+    let normal: Vec<_> =
+        group.normal().filter_map(|seen| seen.observation.sample.as_ref()).collect();
     Classifier::fit(&normal, &attacks)
 }

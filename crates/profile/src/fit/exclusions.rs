@@ -27,23 +27,27 @@ pub struct ProposedExclusion {
 /// send code-like text there that the detector passed.
 pub(super) fn propose(endpoint: &EndpointId, group: &Group<'_>) -> Vec<ProposedExclusion> {
     let flagged = Group(group.flagged().copied().collect());
-    let by_field = flagged.split(|seen| seen.observation.flag.as_ref().map(|flag| flag.field.as_str()));
+    let by_field =
+        flagged.split(|seen| seen.observation.flag.as_ref().map(|flag| flag.field.as_str()));
     let users = novelty::support(group.witnesses());
     let proposals = by_field.into_iter().filter_map(|(field, Group(requests))| {
-        let (place, name) = field?.split_once(':').filter(|(place, _)| matches!(*place, "query" | "body"))?;
+        let (place, name) =
+            field?.split_once(':').filter(|(place, _)| matches!(*place, "query" | "body"))?;
         let flags = || requests.iter().flat_map(|seen| &seen.observation.flag);
         let texts: BTreeSet<u16> = flags().map(|flag| flag.text).collect();
         let clients = novelty::support(requests.iter().map(|seen| seen.witness));
         let sends_code = |seen: &&Seen<'_>| {
             seen.observation.values.iter().any(|value| {
-                let is_field = value.in_body == (place == "body") && seen.observation.name_of(value) == name.as_bytes();
+                let is_field = value.in_body == (place == "body")
+                    && seen.observation.name_of(value) == name.as_bytes();
                 is_field && value.shape.traits.characters & SENSITIVE != 0
             })
         };
         let coders = novelty::support(group.normal().filter(sends_code).map(|seen| seen.witness));
         let is_usual = users > 0 && clients >= users || coders >= MANY.max(users / 10);
         // Where no request was ever clean, only the site's own answer says that the page is real.
-        let is_served = users == 0 && requests.iter().all(|seen| matches!(seen.observation.status, Some(200..300)));
+        let is_served = users == 0
+            && requests.iter().all(|seen| matches!(seen.observation.status, Some(200..300)));
         let is_varied = texts.len() >= MANY as usize;
         let classes: BTreeSet<&str> = flags().map(|flag| flag.class.as_str()).collect();
         (clients >= MANY && is_varied && (is_usual || is_served)).then(|| ProposedExclusion {

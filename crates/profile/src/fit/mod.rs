@@ -19,7 +19,9 @@ use crate::profile::Site;
 use crate::{Observation, Profile, knob};
 
 /// The evidence that makes an endpoint ready.
-fn ready() -> u32 { knob("READY", 20.0) as u32 }
+fn ready() -> u32 {
+    knob("READY", 20.0) as u32
+}
 
 pub(crate) fn profile(sample: &BTreeMap<u64, Kept>) -> Profile {
     let mut all: Vec<Seen<'_>> = sample.iter().map(|(&lot, kept)| Seen::new(lot, kept)).collect();
@@ -29,7 +31,8 @@ pub(crate) fn profile(sample: &BTreeMap<u64, Kept>) -> Profile {
         .filter(|(_, group)| novelty::support(group.witnesses()) > 1)
         .map(|(name, group)| (name.into(), site(name, group)))
         .collect();
-    let mut ready = sites.iter().filter(|(_, site)| site.root.all_endpoints().iter().any(|one| one.is_ready));
+    let mut ready =
+        sites.iter().filter(|(_, site)| site.root.all_endpoints().iter().any(|one| one.is_ready));
     let only = ready.next().filter(|_| ready.next().is_none()).map(|(name, _)| Arc::clone(name));
     let main_site = only.or_else(|| sites.contains_key("").then(|| "".into()));
     Profile { sites, main_site }
@@ -37,7 +40,8 @@ pub(crate) fn profile(sample: &BTreeMap<u64, Kept>) -> Profile {
 
 fn site(name: &str, mut group: Group<'_>) -> Site {
     let (requests, tolerance) = (group.requests(), group.tolerance());
-    let routes: Vec<_> = group.normal().map(|seen| (seen.witness, route(seen.observation))).collect();
+    let routes: Vec<_> =
+        group.normal().map(|seen| (seen.witness, route(seen.observation))).collect();
     let new_paths = novelty::novelty(&routes);
     let has_settled = group.evidence() >= knob("SITE", 300.0) as u32;
     let known = novelty::settled(&routes, tolerance).filter(|_| has_settled);
@@ -47,8 +51,14 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
     if let Some(known) = &known {
         group.0.retain(|seen| !seen.is_normal() || known.contains(&route(seen.observation)));
     }
-    let shows_queries = group.normal().any(|seen| seen.observation.values.iter().any(|value| !value.in_body));
-    let mut tree = tree::Tree { site: name, is_closed: known.is_some(), shows_queries, exclusions: Vec::new() };
+    let shows_queries =
+        group.normal().any(|seen| seen.observation.values.iter().any(|value| !value.in_body));
+    let mut tree = tree::Tree {
+        site: name,
+        is_closed: known.is_some(),
+        shows_queries,
+        exclusions: Vec::new(),
+    };
     let root = tree.grow(group, &mut Vec::new());
     Site { requests, new_paths, has_no_leftovers, root, exclusions: tree.exclusions }
 }

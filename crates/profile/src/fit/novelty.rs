@@ -40,7 +40,12 @@ impl Tolerance {
 
     /// The support up to which things are strays, or `None` if there are too many of those.
     /// `strays` counts the witnesses of things with at most some support.
-    fn cut(self, mut supports: Vec<u32>, strays: impl Fn(u32) -> u32, is_small: bool) -> Option<u32> {
+    fn cut(
+        self,
+        mut supports: Vec<u32>,
+        strays: impl Fn(u32) -> u32,
+        is_small: bool,
+    ) -> Option<u32> {
         supports.sort_unstable();
         supports.dedup();
         // Attacks lie below a gap. The rare things of honest traffic shade into the common ones.
@@ -85,13 +90,17 @@ pub fn novelty<K: Hash + Eq>(items: &[(Witness, K)]) -> f64 {
 /// The things of a closed set, without its strays.
 pub fn settled<K: Hash + Eq>(items: &[(Witness, K)], tolerance: Tolerance) -> Option<HashSet<&K>> {
     let supports = supports(items);
-    let strays = |cut| support(items.iter().filter(|(_, thing)| supports[thing] <= cut).map(|item| item.0));
+    let strays =
+        |cut| support(items.iter().filter(|(_, thing)| supports[thing] <= cut).map(|item| item.0));
     let cut = tolerance.cut(supports.values().copied().collect(), strays, false)?;
     Some(supports.iter().filter(|(_, support)| **support > cut).map(|(thing, _)| *thing).collect())
 }
 
 /// As [`settled`], for things that are bits. Also gives the bits that more than one witness showed.
-pub fn settled_bits(items: impl Iterator<Item = (Witness, u64)> + Clone, tolerance: Tolerance) -> (Option<u64>, u64) {
+pub fn settled_bits(
+    items: impl Iterator<Item = (Witness, u64)> + Clone,
+    tolerance: Tolerance,
+) -> (Option<u64>, u64) {
     let mut counts = [Count::default(); 64];
     for (witness, mut bits) in items.clone() {
         while bits != 0 {
@@ -99,7 +108,8 @@ pub fn settled_bits(items: impl Iterator<Item = (Witness, u64)> + Clone, toleran
             bits &= bits - 1;
         }
     }
-    let above = |cut| (0..64).filter(|&bit| counts[bit].total > cut).fold(0, |bits, bit| bits | 1 << bit);
+    let above =
+        |cut| (0..64).filter(|&bit| counts[bit].total > cut).fold(0, |bits, bit| bits | 1 << bit);
     let strays = |cut| {
         let common: u64 = above(cut);
         support(items.clone().filter(|(_, bits)| bits & !common != 0).map(|item| item.0))

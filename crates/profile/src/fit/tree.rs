@@ -35,7 +35,8 @@ impl Tree<'_> {
         let depth = route.len();
         let steps: Vec<_> = group.normal().map(|seen| (seen.witness, step(seen, depth))).collect();
         let has_settled = group.evidence() >= knob("NODE", 150.0) as u32;
-        let known = novelty::settled(&steps, group.tolerance()).filter(|_| has_settled && !self.is_closed);
+        let known =
+            novelty::settled(&steps, group.tolerance()).filter(|_| has_settled && !self.is_closed);
         let mut groups = group.split(|seen| step(seen, depth));
         if let Some(known) = &known {
             groups.retain(|step, group| known.contains(step) || group.normal().next().is_none());
@@ -43,15 +44,27 @@ impl Tree<'_> {
         let mut node = Node { is_closed: self.is_closed || known.is_some(), ..Node::default() };
         pool(&mut groups, depth, node.is_closed);
         for (step, group) in groups {
-            if novelty::support(group.witnesses().chain(group.flagged().map(|seen| seen.witness))) < 2 {
+            if novelty::support(group.witnesses().chain(group.flagged().map(|seen| seen.witness)))
+                < 2
+            {
                 continue;
             }
             if let Step::End(method) = step {
-                let id = EndpointId { site: self.site.into(), method: method.into(), route: template(route) };
+                let id = EndpointId {
+                    site: self.site.into(),
+                    method: method.into(),
+                    route: template(route),
+                };
                 let proposed = exclusions::propose(&id, &group);
                 if novelty::support(group.witnesses()) > 1 {
                     let is_editor = !proposed.is_empty();
-                    node.endpoints.push(Arc::new(endpoint::fit(id, route, &group, self.shows_queries, is_editor)));
+                    node.endpoints.push(Arc::new(endpoint::fit(
+                        id,
+                        route,
+                        &group,
+                        self.shows_queries,
+                        is_editor,
+                    )));
                 }
                 self.exclusions.extend(proposed);
                 continue;
@@ -72,7 +85,10 @@ impl Tree<'_> {
 
 impl Node {
     fn is_empty(&self) -> bool {
-        self.endpoints.is_empty() && self.named.is_empty() && self.id.is_none() && self.other.is_none()
+        self.endpoints.is_empty()
+            && self.named.is_empty()
+            && self.id.is_none()
+            && self.other.is_none()
     }
 }
 
@@ -89,8 +105,10 @@ fn pool<'a>(groups: &mut BTreeMap<Step<'a>, Group<'a>>, depth: usize, is_closed:
         let filled = groups.iter().filter(|(_, group)| group.normal().next().is_some());
         filled.filter(|(step, _)| !matches!(step, Step::End(_)))
     };
-    let rare = children().filter(|(_, group)| !is_closed && group.evidence() < knob("OWN", 20.0) as u32);
-    let rare_clients: BTreeSet<u64> = rare.clone().flat_map(|(_, group)| group.witnesses()).map(|one| one.id).collect();
+    let rare =
+        children().filter(|(_, group)| !is_closed && group.evidence() < knob("OWN", 20.0) as u32);
+    let rare_clients: BTreeSet<u64> =
+        rare.clone().flat_map(|(_, group)| group.witnesses()).map(|one| one.id).collect();
     let mut pooled: BTreeSet<Step<'a>> = rare.map(|(step, _)| *step).collect();
     if pooled.len() < RARE_SIBLINGS || rare_clients.len() < 2 {
         pooled.clear();
@@ -108,9 +126,11 @@ fn pool<'a>(groups: &mut BTreeMap<Step<'a>, Group<'a>>, depth: usize, is_closed:
     if !pooled.is_empty() {
         // Attacks and flagged requests on other children belong to the wildcard too.
         let goes = |step: &Step<'a>, group: &mut Group<'a>| {
-            pooled.contains(step) || !matches!(step, Step::End(_)) && group.normal().next().is_none()
+            pooled.contains(step)
+                || !matches!(step, Step::End(_)) && group.normal().next().is_none()
         };
-        let mut merged: Vec<_> = groups.extract_if(.., goes).flat_map(|(_, group)| group.0).collect();
+        let mut merged: Vec<_> =
+            groups.extract_if(.., goes).flat_map(|(_, group)| group.0).collect();
         merged.sort_by_key(|seen| seen.witness.id);
         groups.insert(Step::Other, Group(merged));
     }
@@ -121,8 +141,14 @@ fn template(route: &[Step<'_>]) -> String {
     let parts = route.iter().map(|step| match step {
         Step::Named(name) => {
             // What a route pattern would read as a wildcard or a boundary.
-            const SPECIAL: &percent_encoding::AsciiSet =
-                &percent_encoding::CONTROLS.add(b' ').add(b'/').add(b'?').add(b'%').add(b'{').add(b'}').add(b'*');
+            const SPECIAL: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS
+                .add(b' ')
+                .add(b'/')
+                .add(b'?')
+                .add(b'%')
+                .add(b'{')
+                .add(b'}')
+                .add(b'*');
             percent_encoding::utf8_percent_encode(name, SPECIAL).to_string()
         }
         Step::Id => "{id}".to_owned(),

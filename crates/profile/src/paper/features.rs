@@ -63,7 +63,9 @@ impl Features {
 
     pub fn of(&self, sample: &Sample) -> Vector {
         let scores = sample.sequences().map(|(key, symbols)| {
-            self.hmms.get(&key).map_or(IMPOSSIBLE, |hmm| hmm.log_likelihood(symbols).max(IMPOSSIBLE))
+            self.hmms
+                .get(&key)
+                .map_or(IMPOSSIBLE, |hmm| hmm.log_likelihood(symbols).max(IMPOSSIBLE))
         });
         let raw = [
             f32::from(!self.identifiers.contains(&sample.identifier)),

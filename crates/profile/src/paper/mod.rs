@@ -38,9 +38,11 @@ impl Classifier {
         if normal.len().min(attacks.len()) < FEWEST_ATTACKS {
             return None;
         }
-        let [some_normal, attacks] = [normal, attacks].map(|rows| &rows[..rows.len().min(MOST_ROWS)]);
+        let [some_normal, attacks] =
+            [normal, attacks].map(|rows| &rows[..rows.len().min(MOST_ROWS)]);
         let features = Features::fit(normal, attacks);
-        let points: Vec<_> = some_normal.iter().chain(attacks).map(|row| features.of(row)).collect();
+        let points: Vec<_> =
+            some_normal.iter().chain(attacks).map(|row| features.of(row)).collect();
         let positive: Vec<_> = (0..points.len()).map(|at| at >= some_normal.len()).collect();
         let folds: Vec<_> = (0..points.len()).map(|at| at % FOLDS).collect();
         let kernels = GAMMAS.map(|gamma| Kernel::Rbf { gamma });
@@ -59,7 +61,8 @@ impl Classifier {
     pub fn objections(&self, sample: &Sample) -> Vec<Feature> {
         let point = self.features.of(sample);
         let mut fired = Vec::new();
-        for ((feature, value), (low, high)) in Feature::ALL.into_iter().zip(point).zip(self.ranges) {
+        for ((feature, value), (low, high)) in Feature::ALL.into_iter().zip(point).zip(self.ranges)
+        {
             fired.extend((!(low..=high).contains(&value)).then_some(feature));
         }
         if !fired.is_empty() && self.svm.decision(&point) <= self.threshold {

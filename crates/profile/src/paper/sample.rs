@@ -75,11 +75,16 @@ impl Encoding {
         let has = |test: fn(&[u8; 3]) -> bool| value.array_windows().any(test);
         let is_hex = value.iter().all(u8::is_ascii_hexdigit);
         let bare = value.strip_suffix(b"==").or(value.strip_suffix(b"=")).unwrap_or(value);
-        let is_base64 = bare.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte))
-            && (bare.len() < value.len() || value.len() >= 24);
+        let is_base64 =
+            bare.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte))
+                && (bare.len() < value.len() || value.len() >= 24);
         match value.len() {
-            _ if has(|[a, b, c]| *a == b'%' && b.is_ascii_hexdigit() && c.is_ascii_hexdigit()) => Self::Url,
-            _ if has(|three| matches!(three, [b'&', b'#', _] | b"&lt" | b"&gt")) => Self::HtmlEntity,
+            _ if has(|[a, b, c]| *a == b'%' && b.is_ascii_hexdigit() && c.is_ascii_hexdigit()) => {
+                Self::Url
+            }
+            _ if has(|three| matches!(three, [b'&', b'#', _] | b"&lt" | b"&gt")) => {
+                Self::HtmlEntity
+            }
             _ if has(|three| matches!(three, [b'%' | b'\\', b'u', b'0'..=b'9'])) => Self::Unicode,
             32 if is_hex => Self::Md5,
             40 if is_hex => Self::Sha1,
@@ -93,8 +98,10 @@ impl Encoding {
 
 /// The characters and words of injections and of directory scans.
 fn sensitive(value: &[u8]) -> u32 {
-    const WORDS: [&[u8]; 9] =
-        [b"select", b"union", b"script", b"alert", b"waitfor", b"exec", b"cookie", b"passwd", b"admin"];
+    const WORDS: [&[u8]; 9] = [
+        b"select", b"union", b"script", b"alert", b"waitfor", b"exec", b"cookie", b"passwd",
+        b"admin",
+    ];
     let marks = value.iter().filter(|byte| b"'\"<>;|`\\*=&%()$~\0\r\n".contains(byte)).count();
     let pairs = value.array_windows().filter(|pair| matches!(*pair, b".." | b"--")).count();
     let words = value.split(|byte| !byte.is_ascii_alphabetic());
@@ -109,7 +116,8 @@ mod tests {
     #[test]
     fn each_of_the_nine_encodings_is_told() {
         let hex = |length| "a1".repeat(length / 2);
-        let values = ["word", "año", &hex(32), &hex(40), &hex(64), "YWRtaW4=", r"\u003c", "&#60;", "%3C"];
+        let values =
+            ["word", "año", &hex(32), &hex(40), &hex(64), "YWRtaW4=", r"\u003c", "&#60;", "%3C"];
         let expected = [Plain, Utf8, Md5, Sha1, Sha256, Base64, Unicode, HtmlEntity, Url];
         assert_eq!(values.map(|value| Encoding::of(value.as_bytes())), expected);
     }

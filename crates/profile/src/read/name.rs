@@ -9,8 +9,22 @@ const LONGEST: usize = 160;
 
 /// Links from advertisements and newsletters add these to any page's query.
 const TRACKING: [&[u8]; 16] = [
-    b"fbclid", b"gclid", b"gbraid", b"wbraid", b"gad_source", b"gad_campaignid", b"dclid",
-    b"msclkid", b"srsltid", b"ttclid", b"twclid", b"yclid", b"igshid", b"mc_cid", b"mc_eid", b"_gl",
+    b"fbclid",
+    b"gclid",
+    b"gbraid",
+    b"wbraid",
+    b"gad_source",
+    b"gad_campaignid",
+    b"dclid",
+    b"msclkid",
+    b"srsltid",
+    b"ttclid",
+    b"twclid",
+    b"yclid",
+    b"igshid",
+    b"mc_cid",
+    b"mc_eid",
+    b"_gl",
 ];
 
 pub fn is_tracking(place: Place, name: &[u8]) -> bool {

@@ -54,8 +54,20 @@ impl<'a> Path<'a> {
     /// Whether it names what editors, backups and tools leave behind in a web root.
     pub fn is_leftover(&self) -> bool {
         const ENDINGS: [&[u8]; 14] = [
-            b"~", b".bak", b".backup", b".old", b".orig", b".save", b".swp", b".tmp", b".inc",
-            b".sql", b".env", b".git", b".svn", b".htpasswd",
+            b"~",
+            b".bak",
+            b".backup",
+            b".old",
+            b".orig",
+            b".save",
+            b".swp",
+            b".tmp",
+            b".inc",
+            b".sql",
+            b".env",
+            b".git",
+            b".svn",
+            b".htpasswd",
         ];
         let ends = |segment: &[u8], ending: &[u8]| {
             let start = segment.len().checked_sub(ending.len());

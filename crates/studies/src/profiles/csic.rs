@@ -33,8 +33,11 @@ pub(super) struct OneClass {
 impl Csic {
     pub fn load(settings: &Settings) -> anyhow::Result<Self> {
         let read = |stem: &str| {
-            let found = settings.find("papers/csic2010", stem).or_else(|| settings.find("csic2010", stem));
-            let path = found.with_context(|| format!("{} holds no papers/csic2010/{stem}", settings.data.display()))?;
+            let found =
+                settings.find("papers/csic2010", stem).or_else(|| settings.find("csic2010", stem));
+            let path = found.with_context(|| {
+                format!("{} holds no papers/csic2010/{stem}", settings.data.display())
+            })?;
             traffic::read(&path, |_| true)
         };
         Ok(Self {
@@ -50,8 +53,22 @@ impl Csic {
         poison.truncate(self.training.len() / 49);
         let clean = traffic::learn(&self.training);
         let poisoned = traffic::learn(self.training.iter().chain(poison.iter().copied()));
-        let [by_clean, by_poisoned] = [&clean, &poisoned].map(|profile| move |visit: &Visit| visit.flagged.is_some() || visit.is_anomalous(profile));
-        if std::env::var("SHOW").is_ok_and(|s| s == "csic") { for v in &self.anomalous { let a = by_clean(v); if !a || !by_poisoned(v) { eprintln!("{} {} {}", if a {"POIS"} else {"MISS"}, v.method, String::from_utf8_lossy(&v.target)); } } }
+        let [by_clean, by_poisoned] = [&clean, &poisoned].map(|profile| {
+            move |visit: &Visit| visit.flagged.is_some() || visit.is_anomalous(profile)
+        });
+        if std::env::var("SHOW").is_ok_and(|s| s == "csic") {
+            for v in &self.anomalous {
+                let a = by_clean(v);
+                if !a || !by_poisoned(v) {
+                    eprintln!(
+                        "{} {} {}",
+                        if a { "POIS" } else { "MISS" },
+                        v.method,
+                        String::from_utf8_lossy(&v.target)
+                    );
+                }
+            }
+        }
         let learned: HashSet<_> = self.training.iter().map(Visit::twin_key).collect();
         let mixed_in: HashSet<_> = poison.iter().map(|visit| visit.lot).collect();
         let unseen = || self.anomalous.iter().filter(|visit| !mixed_in.contains(&visit.lot));
@@ -59,7 +76,10 @@ impl Csic {
             detector_alone: Share::of(&self.anomalous, |visit| visit.flagged.is_some()),
             detected: Share::of(&self.anomalous, by_clean),
             false_alarms: Share::of(&self.normal, by_clean),
-            false_alarms_on_new_rows: Share::of(self.normal.iter().filter(|visit| !learned.contains(&visit.twin_key())), by_clean),
+            false_alarms_on_new_rows: Share::of(
+                self.normal.iter().filter(|visit| !learned.contains(&visit.twin_key())),
+                by_clean,
+            ),
             detected_when_poisoned: Share::of(unseen(), by_poisoned),
             detected_on_the_same_rows: Share::of(unseen(), by_clean),
             false_alarms_when_poisoned: Share::of(&self.normal, by_poisoned),

@@ -27,8 +27,31 @@ struct Figures {
 
 pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
     if let Ok(part) = std::env::var("PART") {
-        if part.contains('c') { let o = Csic::load(settings)?.one_class(settings.seed); println!("det {} fa {} new {} pois {} same {} fa {}", o.detected, o.false_alarms, o.false_alarms_on_new_rows, o.detected_when_poisoned, o.detected_on_the_same_rows, o.false_alarms_when_poisoned); }
-        if part.contains('s') { let all = sites(settings, &|_| ())?; for s in &all[if part.contains('v') { 0 } else { all.len() - 1 }..] { println!("{:30} fa {} ready {} caught {:.1?} pois {:.1?}", s.name, s.anomalies, s.on_ready_endpoints, s.caught.map(|c| 100.0 * c.rate.unwrap_or(0.0)), s.caught_when_poisoned.map(|c| 100.0 * c.rate.unwrap_or(0.0))); } }
+        if part.contains('c') {
+            let o = Csic::load(settings)?.one_class(settings.seed);
+            println!(
+                "det {} fa {} new {} pois {} same {} fa {}",
+                o.detected,
+                o.false_alarms,
+                o.false_alarms_on_new_rows,
+                o.detected_when_poisoned,
+                o.detected_on_the_same_rows,
+                o.false_alarms_when_poisoned
+            );
+        }
+        if part.contains('s') {
+            let all = sites(settings, &|_| ())?;
+            for s in &all[if part.contains('v') { 0 } else { all.len() - 1 }..] {
+                println!(
+                    "{:30} fa {} ready {} caught {:.1?} pois {:.1?}",
+                    s.name,
+                    s.anomalies,
+                    s.on_ready_endpoints,
+                    s.caught.map(|c| 100.0 * c.rate.unwrap_or(0.0)),
+                    s.caught_when_poisoned.map(|c| 100.0 * c.rate.unwrap_or(0.0))
+                );
+            }
+        }
         std::process::exit(0);
     }
     announce("Reading CSIC 2010");
@@ -68,7 +91,9 @@ struct Share {
 impl Share {
     fn of<T>(items: impl IntoIterator<Item = T>, counts: impl Fn(T) -> bool) -> Self {
         let mut share = Self::default();
-        items.into_iter().for_each(|item| share += Self { count: counts(item).into(), of: 1, rate: None });
+        items
+            .into_iter()
+            .for_each(|item| share += Self { count: counts(item).into(), of: 1, rate: None });
         share
     }
 }

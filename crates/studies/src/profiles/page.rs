@@ -19,13 +19,25 @@ pub(super) fn write(figures: &Figures) -> anyhow::Result<Report> {
         [
             ["The paper, as published", "95.8%", "2.32%"].map(String::from).to_vec(),
             row("Its HMM and SVM, here", [paper.detected, paper.false_alarms]),
-            row("The same, each distinct row once", [paper.distinct_detected, paper.distinct_false_alarms]),
+            row(
+                "The same, each distinct row once",
+                [paper.distinct_detected, paper.distinct_false_alarms],
+            ),
             row("Profile", [one_class.detected, one_class.false_alarms]),
-            row("Profile, on normal rows that training lacks", [one_class.detected, one_class.false_alarms_on_new_rows]),
-            row("Profile, learned with 2% of attacks", [one_class.detected_when_poisoned, one_class.false_alarms_when_poisoned]),
+            row(
+                "Profile, on normal rows that training lacks",
+                [one_class.detected, one_class.false_alarms_on_new_rows],
+            ),
+            row(
+                "Profile, learned with 2% of attacks",
+                [one_class.detected_when_poisoned, one_class.false_alarms_when_poisoned],
+            ),
         ],
     );
-    report.paragraph(&format!("The detector alone finds {} anomalous rows.", one_class.detector_alone));
+    report.paragraph(&format!(
+        "The detector alone finds {} anomalous rows.",
+        one_class.detector_alone
+    ));
     kernels(paper, &mut report)?;
     if !sites.is_empty() {
         real_sites(sites, &mut report);
@@ -42,7 +54,10 @@ fn kernels(paper: &Paper, report: &mut Report) -> anyhow::Result<()> {
         all.iter_mut().zip(columns(url)).for_each(|(sum, share)| *sum += share);
     }
     let rows = paper.urls.iter().map(|url| cells(&url.path, columns(url)));
-    report.table(&["URL", "RBF", "Polynomial", "Sigmoid", "RBF without the HMM"], rows.chain([cells("All", all)]));
+    report.table(
+        &["URL", "RBF", "Polynomial", "Sigmoid", "RBF without the HMM"],
+        rows.chain([cells("All", all)]),
+    );
     report.heading("The grid");
     // HEAT
     Ok(())
@@ -58,7 +73,9 @@ fn real_sites(sites: &[Site], report: &mut Report) {
          enumeration with one character changed for another of its kind.",
     );
     let kinds = ["Wrong type", "Outside an enumeration", "Tenfold length", "Look-alike"];
-    let rows = sites.iter().map(|site| cells(&site.name, [site.anomalies, site.on_ready_endpoints].into_iter().chain(site.caught)));
+    let rows = sites.iter().map(|site| {
+        cells(&site.name, [site.anomalies, site.on_ready_endpoints].into_iter().chain(site.caught))
+    });
     report.table(&[&["Site", "Anomalies", "On ready endpoints"], &kinds[..]].concat(), rows);
     report.paragraph("Tampering caught when tampered requests, all of which pass the detector, are 2% of what is learned:");
     let rows = sites.iter().map(|site| cells(&site.name, site.caught_when_poisoned));

@@ -60,14 +60,22 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
     let normal = csic.training.iter().chain(&csic.normal).map(|visit| (visit, false));
     for (visit, is_attack) in normal.chain(csic.anomalous.iter().map(|visit| (visit, true))) {
         let next = groups.len();
-        let (group, part) = *groups.entry(visit.twin_key()).or_insert_with(|| (next, rng.usize(..PARTS)));
+        let (group, part) =
+            *groups.entry(visit.twin_key()).or_insert_with(|| (next, rng.usize(..PARTS)));
         let mut sample = Sample::default();
         // The method is part of the identifier.
         sample.add(visit.method.as_bytes(), b"");
         visit.parameters.iter().for_each(|one| sample.add(&one.name, &one.value));
-        by_path.entry(visit.path()).or_default().push(Row { has_parameters: !visit.parameters.is_empty(), sample, is_attack, group, part });
+        by_path.entry(visit.path()).or_default().push(Row {
+            has_parameters: !visit.parameters.is_empty(),
+            sample,
+            is_attack,
+            group,
+            part,
+        });
     }
-    let results: Vec<_> = by_path.into_par_iter().map(|(path, rows)| one_url(path, &rows, quick)).collect();
+    let results: Vec<_> =
+        by_path.into_par_iter().map(|(path, rows)| one_url(path, &rows, quick)).collect();
 
     let (mut urls, mut verdicts) = (Vec::new(), Vec::new());
     for (url, own) in results {
@@ -81,8 +89,12 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
     verdicts.sort_by_key(|one| (one.group, one.is_attack));
     verdicts.dedup_by_key(|one| (one.group, one.is_attack));
     let rows: usize = urls.iter().map(|url| url.training_rows).sum();
-    let cell = |at: usize| urls.iter().map(|url| url.trials[at].accuracy * url.training_rows as f64).sum::<f64>() / rows as f64;
-    let grid = (0..PENALTIES.len()).map(|row| (0..GAMMAS.len()).map(|column| cell(column * PENALTIES.len() + row)).collect());
+    let cell = |at: usize| {
+        urls.iter().map(|url| url.trials[at].accuracy * url.training_rows as f64).sum::<f64>()
+            / rows as f64
+    };
+    let grid = (0..PENALTIES.len())
+        .map(|row| (0..GAMMAS.len()).map(|column| cell(column * PENALTIES.len() + row)).collect());
     Paper {
         grid: grid.collect(),
         urls,
@@ -110,7 +122,13 @@ fn one_url(path: &[u8], rows: &[Row], quick: bool) -> (Option<Url>, Vec<Tested>)
     let (normal, attacks) = (samples(false), samples(true));
     let tested = |flags: Vec<bool>| {
         let verdicts = test.iter().zip(flags);
-        verdicts.map(|(row, is_flagged)| Tested { group: row.group, is_attack: row.is_attack, is_flagged }).collect()
+        verdicts
+            .map(|(row, is_flagged)| Tested {
+                group: row.group,
+                is_attack: row.is_attack,
+                is_flagged,
+            })
+            .collect()
     };
     if normal.is_empty() || attacks.is_empty() || test.is_empty() {
         return (None, tested(vec![normal.is_empty(); test.len()]));
@@ -118,7 +136,8 @@ fn one_url(path: &[u8], rows: &[Row], quick: bool) -> (Option<Url>, Vec<Tested>)
     let features = Features::fit(&normal, &attacks);
     let positive: Vec<_> = training.iter().map(|row| row.is_attack).collect();
     let folds: Vec<_> = training.iter().map(|row| row.part).collect();
-    let with_hmm = [&training, &test].map(|rows| rows.iter().map(|row| features.of(&row.sample)).collect::<Vec<_>>());
+    let with_hmm = [&training, &test]
+        .map(|rows| rows.iter().map(|row| features.of(&row.sample)).collect::<Vec<_>>());
     let classify = |[points, test_points]: &[Vec<Vector>; 2], kernel: fn(f32) -> Kernel| {
         let trials = grid_search(points, &positive, &folds, &GAMMAS.map(kernel), &PENALTIES);
         let best = Trial::best(&trials).expect("the grid is not empty");
@@ -133,7 +152,8 @@ fn one_url(path: &[u8], rows: &[Row], quick: bool) -> (Option<Url>, Vec<Tested>)
         let mut without_hmm = with_hmm.clone();
         without_hmm.iter_mut().flatten().for_each(|point| point[5] = 0.0);
         // These two multiply by gamma what the RBF kernel only compares, so their range is lower.
-        let polynomial = |gamma| Kernel::Polynomial { gamma: gamma / 128.0, offset: 1.0, degree: 3 };
+        let polynomial =
+            |gamma| Kernel::Polynomial { gamma: gamma / 128.0, offset: 1.0, degree: 3 };
         let sigmoid = |gamma| Kernel::Sigmoid { gamma: gamma / 128.0, offset: 0.0 };
         Url {
             path: String::from_utf8_lossy(path).into_owned(),

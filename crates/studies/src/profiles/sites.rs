@@ -48,12 +48,17 @@ pub(super) fn hosts(path: &Path, seed: u64) -> anyhow::Result<Vec<Site>> {
     let mut busiest: Vec<_> = counts.into_iter().collect();
     busiest.sort_by_key(|(_, count)| Reverse(*count));
     busiest.truncate(HOSTS);
-    let visits = traffic::read(path, |entry| entry.host().is_some_and(|host| busiest.iter().any(|(name, _)| *name == host)))?;
+    let visits = traffic::read(path, |entry| {
+        entry.host().is_some_and(|host| busiest.iter().any(|(name, _)| *name == host))
+    })?;
     let mut by_host = HashMap::<&[u8], Vec<&Visit>>::new();
     visits.iter().for_each(|visit| by_host.entry(&visit.host).or_default().push(visit));
     let sites = busiest.par_iter().map(|(name, _)| {
         let (mut visits, mut rng) = (by_host[name.as_bytes()].clone(), Rng::with_seed(seed));
-        if std::env::var("DEV").is_ok() { Rng::with_seed(0).shuffle(&mut visits); visits.truncate(visits.len() * 70 / 100); }
+        if std::env::var("DEV").is_ok() {
+            Rng::with_seed(0).shuffle(&mut visits);
+            visits.truncate(visits.len() * 70 / 100);
+        }
         rng.shuffle(&mut visits);
         Site::measure(name, visits, &mut rng)
     });
@@ -75,8 +80,12 @@ impl Site {
     }
 
     fn measure(name: &str, mut visits: Vec<&Visit>, rng: &mut Rng) -> Self {
-        if std::env::var("DEV").is_ok() && name == "blog" { visits.truncate(7000); }
-        let (training, rest) = visits.split_at(visits.len() * if std::env::var("DEV").is_ok() { 85 } else { TRAINING_PERCENT } / 100);
+        if std::env::var("DEV").is_ok() && name == "blog" {
+            visits.truncate(7000);
+        }
+        let (training, rest) = visits.split_at(
+            visits.len() * if std::env::var("DEV").is_ok() { 85 } else { TRAINING_PERCENT } / 100,
+        );
         let ordinary = || rest.iter().filter(|visit| visit.is_ordinary());
         let profile = traffic::learn(training.iter().copied());
         let history = History::new(&profile, training);
@@ -88,12 +97,18 @@ impl Site {
         });
         let poison: Vec<_> = attempts.take(training.len() / 49).collect();
         let poisoned = traffic::learn(training.iter().copied().chain(&poison));
-        let tampered = Tampering::ALL.map(|kind| ordinary().filter_map(|visit| history.tamper(visit, kind, rng)).collect::<Vec<_>>());
-        let caught = |profile| tampered.each_ref().map(|visits| Share::of(visits, |one| one.is_anomalous(profile)));
+        let tampered = Tampering::ALL.map(|kind| {
+            ordinary().filter_map(|visit| history.tamper(visit, kind, rng)).collect::<Vec<_>>()
+        });
+        let caught = |profile| {
+            tampered.each_ref().map(|visits| Share::of(visits, |one| one.is_anomalous(profile)))
+        };
         Self {
             name: name.to_owned(),
             anomalies: Share::of(ordinary(), |visit| visit.is_anomalous(&profile)),
-            on_ready_endpoints: Share::of(ordinary(), |visit| Check::new(&profile, visit.head()).endpoint().is_some()),
+            on_ready_endpoints: Share::of(ordinary(), |visit| {
+                Check::new(&profile, visit.head()).endpoint().is_some()
+            }),
             caught: caught(&profile),
             caught_when_poisoned: caught(&poisoned),
         }

@@ -21,7 +21,8 @@ pub(super) enum Tampering {
 }
 
 impl Tampering {
-    pub const ALL: [Self; 4] = [Self::WrongType, Self::OutsideEnumeration, Self::TenfoldLength, Self::LookAlike];
+    pub const ALL: [Self; 4] =
+        [Self::WrongType, Self::OutsideEnumeration, Self::TenfoldLength, Self::LookAlike];
 }
 
 type Values<'a> = HashMap<&'a [u8], usize>;
@@ -36,10 +37,16 @@ impl<'a> History<'a> {
     pub fn new(profile: &'a Profile, training: &[&'a Visit]) -> Self {
         let mut values = HashMap::<_, HashMap<_, Values<'_>>>::new();
         for visit in training.iter().filter(|visit| visit.is_ordinary()) {
-            let Some(endpoint) = Check::new(profile, visit.head()).endpoint().cloned() else { continue };
+            let Some(endpoint) = Check::new(profile, visit.head()).endpoint().cloned() else {
+                continue;
+            };
             let columns = values.entry(endpoint).or_default();
             for parameter in visit.parameters.iter().filter(|one| !one.value.is_empty()) {
-                *columns.entry(&*parameter.name).or_default().entry(&parameter.value).or_default() += 1;
+                *columns
+                    .entry(&*parameter.name)
+                    .or_default()
+                    .entry(&parameter.value)
+                    .or_default() += 1;
             }
         }
         Self { profile, values }
@@ -52,7 +59,9 @@ impl<'a> History<'a> {
             let values = columns.get(&*parameter.name).filter(|_| !parameter.value.is_empty())?;
             let count: usize = values.values().sum();
             let suits = match kind {
-                Tampering::WrongType => count >= 5 && values.keys().all(|value| value.iter().all(u8::is_ascii_digit)),
+                Tampering::WrongType => {
+                    count >= 5 && values.keys().all(|value| value.iter().all(u8::is_ascii_digit))
+                }
                 Tampering::TenfoldLength => true,
                 _ => count >= 20 && values.len() <= 8 && values.values().all(|&copies| copies >= 3),
             };
@@ -60,20 +69,40 @@ impl<'a> History<'a> {
         });
         let (at, known) = rng.choice(suited.collect::<Vec<_>>())?;
         let mut tampered = Visit::clone(visit);
-        tampered.lot = if std::env::var("SHOW").is_ok_and(|s| s == "fa") && known.len() < 1 << 30 && !rng.bool() && false { 1 } else { 0 };
+        tampered.lot = if std::env::var("SHOW").is_ok_and(|s| s == "fa")
+            && known.len() < 1 << 30
+            && !rng.bool()
+            && false
+        {
+            1
+        } else {
+            0
+        };
         let value = &mut tampered.parameters[at].value;
         match kind {
             Tampering::WrongType => value.fill_with(|| rng.lowercase() as u8),
-            Tampering::OutsideEnumeration => *value = (0..rng.usize(4..=8)).map(|_| rng.lowercase() as u8).collect(),
+            Tampering::OutsideEnumeration => {
+                *value = (0..rng.usize(4..=8)).map(|_| rng.lowercase() as u8).collect()
+            }
             Tampering::TenfoldLength => *value = value.repeat(10),
             Tampering::LookAlike => {
                 let last = value.iter_mut().rfind(|byte| byte.is_ascii_alphanumeric())?;
                 *last = if last.is_ascii_digit() { rng.digit(10) } else { rng.lowercase() } as u8;
             }
         }
-        if std::env::var("SHOW").is_ok_and(|s| s == (kind as u8).to_string()) && !tampered.is_anomalous(self.profile) {
+        if std::env::var("SHOW").is_ok_and(|s| s == (kind as u8).to_string())
+            && !tampered.is_anomalous(self.profile)
+        {
             let p = &visit.parameters[at];
-            eprintln!("MISS {} {} n={} k={} max={} {:.40}", String::from_utf8_lossy(&visit.host), String::from_utf8_lossy(&p.name), known.values().sum::<usize>(), known.len(), known.keys().map(|k| k.len()).max().unwrap(), String::from_utf8_lossy(&p.value));
+            eprintln!(
+                "MISS {} {} n={} k={} max={} {:.40}",
+                String::from_utf8_lossy(&visit.host),
+                String::from_utf8_lossy(&p.name),
+                known.values().sum::<usize>(),
+                known.len(),
+                known.keys().map(|k| k.len()).max().unwrap(),
+                String::from_utf8_lossy(&p.value)
+            );
         }
         (!known.contains_key(tampered.parameters[at].value.as_slice())).then_some(tampered)
     }

@@ -33,13 +33,18 @@ pub(super) struct Parameter {
 }
 
 /// The requests of a file that `is_wanted`, in order.
-pub(super) fn read(path: &Path, is_wanted: impl Fn(&Entry) -> bool + Sync) -> anyhow::Result<Vec<Visit>> {
+pub(super) fn read(
+    path: &Path,
+    is_wanted: impl Fn(&Entry) -> bool + Sync,
+) -> anyhow::Result<Vec<Visit>> {
     let policy = Policy::new(Arc::new(Detector::embedded()));
     let batches = Source::open(path)?.collect::<Result<Vec<_>, _>>()?;
     let visits = batches.into_par_iter().flat_map_iter(|batch| {
         let mut visits = Vec::new();
         batch.for_each(|entry| {
-            visits.extend(entry.ok().filter(|entry| is_wanted(entry)).map(|one| Visit::new(one, &policy)));
+            visits.extend(
+                entry.ok().filter(|entry| is_wanted(entry)).map(|one| Visit::new(one, &policy)),
+            );
         });
         visits
     });
@@ -50,7 +55,10 @@ pub(super) fn learn<'a>(visits: impl IntoIterator<Item = &'a Visit>) -> Profile 
     let mut learner = Learner::default();
     for visit in visits {
         let mut observer = Observer::new(visit.head(), visit.client, Detail::Shapes);
-        visit.parameters.iter().for_each(|one| observer.parameter(one.place, &one.name, &one.value));
+        visit
+            .parameters
+            .iter()
+            .for_each(|one| observer.parameter(one.place, &one.name, &one.value));
         if let Some(field) = &visit.flagged {
             observer.flag(field, "", "");
         }
@@ -108,7 +116,18 @@ impl Visit {
         let mut check = Check::new(profile, self.head());
         self.parameters.iter().for_each(|one| check.parameter(one.place, &one.name, &one.value));
         let anomaly = check.finish(|_| false);
-        if let Some(a) = &anomaly && std::env::var("SHOW").is_ok_and(|s| s == "fa") && self.lot != 0 && self.is_ordinary() { eprintln!("FA {} {a}", a.endpoint.as_ref().map_or(String::from_utf8_lossy(self.path()).into_owned(), |e| e.to_string())); }
+        if let Some(a) = &anomaly
+            && std::env::var("SHOW").is_ok_and(|s| s == "fa")
+            && self.lot != 0
+            && self.is_ordinary()
+        {
+            eprintln!(
+                "FA {} {a}",
+                a.endpoint
+                    .as_ref()
+                    .map_or(String::from_utf8_lossy(self.path()).into_owned(), |e| e.to_string())
+            );
+        }
         anomaly.is_some()
     }
 }

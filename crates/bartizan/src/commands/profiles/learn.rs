@@ -136,9 +136,17 @@ impl Reading {
 }
 
 /// Finds out before a long run, and not after it, that its result could not be kept.
-fn check_output<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
-    let is_input = |out: PathBuf| inputs.any(|input| input.canonicalize().is_ok_and(|input| input == out));
-    anyhow::ensure!(!out.canonicalize().is_ok_and(is_input), "{}: --out would overwrite an input", out.display());
+fn check_output<'a>(
+    out: &Path,
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+) -> anyhow::Result<()> {
+    let is_input =
+        |out: PathBuf| inputs.any(|input| input.canonicalize().is_ok_and(|input| input == out));
+    anyhow::ensure!(
+        !out.canonicalize().is_ok_and(is_input),
+        "{}: --out would overwrite an input",
+        out.display()
+    );
     let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
     anyhow::ensure!(folder.is_none_or(Path::is_dir), "{}: there is no such folder", out.display());
     anyhow::ensure!(!out.is_dir(), "{}: --out names a folder", out.display());
@@ -146,7 +154,10 @@ fn check_output<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -
 }
 
 fn left_out(tally: Tally) -> String {
-    format!("{} flagged as attacks and {} refused by the site were left out", tally.flagged, tally.refused)
+    format!(
+        "{} flagged as attacks and {} refused by the site were left out",
+        tally.flagged, tally.refused
+    )
 }
 
 fn report(profile: &Profile, tally: Tally, path: &Path) -> io::Result<()> {
@@ -160,16 +171,25 @@ fn report(profile: &Profile, tally: Tally, path: &Path) -> io::Result<()> {
     }
     let endpoints = || sites.iter().flat_map(|site| &site.endpoints);
     if tally.labelled_attacks > 0 {
-        let (attacks, svms) = (tally.labelled_attacks, endpoints().filter(|one| one.has_svm).count());
-        let advice = if svms == 0 { " That takes --attack, and ten attacks on one endpoint." } else { "" };
+        let (attacks, svms) =
+            (tally.labelled_attacks, endpoints().filter(|one| one.has_svm).count());
+        let advice =
+            if svms == 0 { " That takes --attack, and ten attacks on one endpoint." } else { "" };
         writeln!(out, "Trained {svms} SVMs on {attacks} labelled attacks.{advice}")?;
     }
     if !endpoints().any(|endpoint| endpoint.ready) {
-        writeln!(out, "No endpoint is ready: that takes more requests, from more clients (or --ignore-clients).")?;
+        writeln!(
+            out,
+            "No endpoint is ready: that takes more requests, from more clients (or --ignore-clients)."
+        )?;
     }
-    let (path, proposals) = (path.display(), sites.iter().map(|site| site.exclusions.len()).sum::<usize>());
+    let (path, proposals) =
+        (path.display(), sites.iter().map(|site| site.exclusions.len()).sum::<usize>());
     if proposals > 0 {
-        writeln!(out, "Exclusions proposed: {proposals}. See them with `bartizan profile {path} --exclusions`.")?;
+        writeln!(
+            out,
+            "Exclusions proposed: {proposals}. See them with `bartizan profile {path} --exclusions`."
+        )?;
     }
     writeln!(out, "Wrote {path}")
 }

@@ -80,8 +80,15 @@ fn endpoint(endpoint: &EndpointView, out: &mut impl Write) -> io::Result<()> {
 /// A string in JSON is also one in TOML.
 fn exclusion(proposed: &ProposedExclusion, out: &mut impl Write) -> io::Result<()> {
     let ProposedExclusion { endpoint, field, classes, clients } = proposed;
-    let place = if endpoint.site.is_empty() { String::new() } else { format!(" on {}", printable(&endpoint.site, 80)) };
-    writeln!(out, "# {clients} clients sent code-like text here{place}. Add this only if the field is meant for code.")?;
+    let place = if endpoint.site.is_empty() {
+        String::new()
+    } else {
+        format!(" on {}", printable(&endpoint.site, 80))
+    };
+    writeln!(
+        out,
+        "# {clients} clients sent code-like text here{place}. Add this only if the field is meant for code."
+    )?;
     writeln!(out, "[[exclude]]")?;
     let values = [json!(endpoint.method), json!(endpoint.route), json!(field), json!(classes)];
     for (key, value) in ["method", "route", "field", "classes"].into_iter().zip(values) {
