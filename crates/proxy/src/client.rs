@@ -47,6 +47,7 @@ impl Peer {
 }
 
 /// The proxies that may name a client, and the header in which they do.
+#[derive(Clone)]
 pub struct Proxies {
     pub trusted: Vec<Network>,
     pub header: String,

@@ -23,6 +23,15 @@ pub enum SetupError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot write to {}: {cause}; name another folder with --data-dir", path.display())]
     DataDir { path: PathBuf, cause: io::Error },
+    #[error(
+        "the audit found a backdoor in this model: mend it with `bartizan repair MODEL --clean \
+         FILE --out FILE`, or give --allow-backdoored"
+    )]
+    Backdoored,
+    #[error(transparent)]
+    Store(#[from] bartizan_store::Error),
+    #[error(transparent)]
+    Alerts(#[from] bartizan_alerts::ChannelError),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
     #[error("cannot set up TLS: {0}")]

@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use bartizan_policy::loggable_path;
+use bartizan_policy::{Finding, loggable_path};
+use bartizan_store::Outcome;
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::http::Head;
@@ -35,7 +37,7 @@ pub struct Event {
 #[serde(into = "&str")]
 pub enum Action {
     Blocked,
-    /// Monitor mode let it through.
+    /// Monitor mode let it through, or it was a near miss.
     Passed,
     /// The fault was ours or the application's.
     Failed,
@@ -50,8 +52,39 @@ pub struct RequestLine {
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Detail {
-    Attack { class: &'static str, score: f32, field: String, evidence: String },
-    Other { detail: String },
+    #[serde(serialize_with = "finding")]
+    Attack(Finding),
+    Other {
+        detail: String,
+    },
+}
+
+impl Event {
+    pub fn to_stored(&self, outcome: Outcome) -> bartizan_store::Event {
+        let line = self.request.as_ref();
+        let stored = bartizan_store::Event {
+            id: self.id.clone(),
+            time: self.time.into(),
+            outcome,
+            reason: self.reason.to_owned(),
+            client: self.client,
+            site: self.site.to_string(),
+            method: line.map(|line| line.method.clone()).unwrap_or_default(),
+            path: line.map(|line| line.path.clone()).unwrap_or_default(),
+            status: self.status,
+            context: bartizan_store::Context { body_unseen: !self.body_seen, ..Default::default() },
+            requests: 1,
+            ..Default::default()
+        };
+        match &self.detail {
+            Detail::Attack(finding) => stored.with_finding(finding.clone()),
+            Detail::Other { detail } => bartizan_store::Event {
+                kind: self.reason.to_owned(),
+                evidence: detail.clone(),
+                ..stored
+            },
+        }
+    }
 }
 
 impl From<Action> for &str {
@@ -73,19 +106,19 @@ impl From<&Head<'_>> for RequestLine {
 impl From<Objection> for Detail {
     fn from(objection: Objection) -> Self {
         match objection.finding {
-            Some(found) => Self::Attack {
-                class: found.class.as_str(),
-                score: found.score,
-                field: found.field,
-                evidence: found.evidence,
-            },
+            Some(found) => Self::Attack(*found),
             None => Self::Other { detail: objection.cause.unwrap_or(objection.message) },
         }
     }
 }
 
-pub fn new_id() -> String {
-    format!("{:016x}", fastrand::u64(..))
+fn finding<S: Serializer>(found: &Finding, out: S) -> Result<S::Ok, S::Error> {
+    let mut map = out.serialize_map(None)?;
+    map.serialize_entry("class", found.class.as_str())?;
+    map.serialize_entry("score", &found.score)?;
+    map.serialize_entry("field", &found.field)?;
+    map.serialize_entry("evidence", &found.evidence)?;
+    map.end()
 }
 
 fn rfc3339<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
-use bartizan_policy::Route;
-use bartizan_policy::config::Mode;
-
+use crate::case::Case;
 use crate::client::{Peer, Trust};
-use crate::event::{self, Action, Event};
 use crate::http::{Downstream, Head};
-use crate::intake::{self, Received};
 use crate::listeners::Door;
-use crate::objection::{Objection, Reason};
+use crate::objection::Objection;
 use crate::page::Page;
 use crate::server::Shared;
-use crate::settings::{Role, Served, Settings};
+use crate::settings::{Role, Settings};
 use crate::upstream::{self, Outgoing};
 use crate::worker::Worker;
 use crate::{admin, demo, forward_auth};
@@ -23,7 +19,7 @@ use crate::{admin, demo, forward_auth};
 pub async fn serve(worker: &Worker, peer: &Peer, head: &Head<'_>, client: &mut impl Downstream) {
     let shared = &*worker.shared;
     let page = match peer.door {
-        Door::Admin => admin::page(shared, head),
+        Door::Admin => Box::pin(admin::page(shared, peer, head, client)).await,
         Door::DemoSite => demo::page(head),
         Door::Http | Door::Https => match guard(worker, peer, head, client).await {
             Some(page) => page,
@@ -67,8 +63,8 @@ async fn guard(
     let route = settings.policy.route(head.method, head.host, &head.target, sender);
     let site = Arc::clone(&settings.sites[route.site.index]);
     site.metrics.requests.inc();
-    let (role, client_address) = (settings.role, sender.address());
-    let case = Case { shared, role, site, client: client_address, head: Some(head), body_seen };
+    shared.recorder.count_request();
+    let case = Case::new(shared, settings.role, site, sender.address(), Some(head), body_seen);
 
     let page = match settings.https_address(&route, peer, trust, head) {
         Some(address) => Some(Page::empty(308).with("Location", address)),
@@ -81,7 +77,9 @@ async fn guard(
                     // A stream may last for hours, and must not keep an old model alive.
                     drop(route);
                     drop(settings);
-                    let outgoing = Outgoing::new(head, peer, trust, backend, received, timeouts);
+                    let answered = |status| case.store_passed(Some(status));
+                    let outgoing =
+                        Outgoing::new(head, peer, trust, backend, received, timeouts, &answered);
                     let outcome = upstream::forward(&worker.pool, &outgoing, client).await;
                     outcome.err().map(|objection| case.refuse(objection))
                 }
@@ -114,83 +112,5 @@ fn advise(shared: &Shared, settings: &Settings, peer: &Peer, trust: Trust, body_
                  in bodies pass unless Bartizan runs inline, or Traefik or Envoy forwards them",
             );
         }
-    }
-}
-
-/// What an event says about a request.
-struct Case<'a> {
-    shared: &'a Shared,
-    role: Role,
-    site: Arc<Served>,
-    client: Option<std::net::IpAddr>,
-    head: Option<&'a Head<'a>>,
-    body_seen: bool,
-}
-
-impl<'a> Case<'a> {
-    fn unrouted(shared: &'a Shared, peer: &Peer) -> Self {
-        let settings = shared.settings.load();
-        let (role, site) = (settings.role, Arc::clone(&settings.sites[0]));
-        Self { shared, role, site, client: Some(peer.address), head: None, body_seen: true }
-    }
-
-    async fn judge(
-        &self,
-        settings: &Settings,
-        route: &Route<'_>,
-        head: &Head<'_>,
-        now: Instant,
-        client: &mut impl Downstream,
-    ) -> Result<Received, Objection> {
-        let is_proxy = self.role == Role::Proxy;
-        if is_proxy && self.site.backend.is_none() {
-            return Err(Objection::unknown_site());
-        }
-        let enforce = |objection: Option<Objection>| match objection {
-            Some(objection) if route.site.mode == Mode::Block => Err(objection),
-            Some(objection) => Ok(self.record(event::new_id(), Action::Passed, None, objection)),
-            None => Ok(()),
-        };
-        enforce(self.shared.gate.check(route, settings.ban, now))?;
-
-        let quota = is_proxy.then_some(&settings.quota);
-        let mut received =
-            intake::receive(head, route, quota, settings.timeouts.client.0, client).await?;
-        enforce(received.objection.take()).inspect_err(|objection| {
-            if let (Reason::Attack, Some(ban)) = (objection.reason, settings.ban) {
-                self.shared.gate.strike(route, ban, now);
-            }
-        })?;
-        Ok(received)
-    }
-
-    fn refuse(&self, mut objection: Objection) -> Page {
-        if let Role::ForwardAuth(_) = self.role {
-            // nginx turns any other refusal into an error of its own.
-            objection.status = 403;
-        }
-        let id = event::new_id();
-        let page = Page::refusal(&objection, &id, self.head);
-        let is_ours = matches!(objection.reason, Reason::Upstream | Reason::Internal);
-        let action = if is_ours { Action::Failed } else { Action::Blocked };
-        self.record(id, action, Some(page.status), objection);
-        page
-    }
-
-    fn record(&self, id: String, action: Action, status: Option<u16>, objection: Objection) {
-        let event = Event {
-            time: SystemTime::now(),
-            id,
-            action,
-            reason: objection.reason.as_str(),
-            client: self.client,
-            site: Arc::clone(&self.site.name),
-            request: self.head.map(Into::into),
-            status,
-            detail: objection.into(),
-            body_seen: self.body_seen,
-        };
-        self.shared.metrics.count(&event);
-        self.shared.journal.record(event);
     }
 }

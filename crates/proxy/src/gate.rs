@@ -1,12 +1,13 @@
 //! Denials, rate limits and bans: what is refused for who sends it and not for what it holds.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bartizan_policy::config::Ban;
 use bartizan_policy::{Client, Route};
+use bartizan_store::{Time, subscriber};
 use lru::LruCache;
 
 use crate::objection::Objection;
@@ -45,19 +46,25 @@ impl Gate {
         wait.map(Objection::rate_limited)
     }
 
-    /// Counts a blocked attack towards a ban.
-    pub fn strike(&self, route: &Route<'_>, ban: Ban, now: Instant) {
-        let Some(client) = accountable(route.client).filter(|_| !route.is_allowed()) else {
-            return;
-        };
+    /// Counts a blocked attack towards a ban. Returns the client if that bans it.
+    pub fn strike(&self, route: &Route<'_>, ban: Ban, now: Instant) -> Option<IpAddr> {
+        let client = accountable(route.client).filter(|_| !route.is_allowed())?;
         let mut attacks = self.attacks.lock();
         let recent = attacks.pop(&client).filter(|&(since, _)| now < since + ban.within.0);
         let (since, count) = recent.unwrap_or((now, 0));
         if count + 1 < ban.attacks.get() {
             attacks.put(client, (since, count + 1));
-        } else {
-            self.banned_until.lock().put(client, now + ban.duration.0);
+            return None;
         }
+        self.banned_until.lock().put(client, now + ban.duration.0);
+        Some(client)
+    }
+
+    /// Follows a change in the stored bans. One of ours that is not stored yet stays.
+    pub fn adopt(&self, old: &[(IpAddr, Time)], new: &[(IpAddr, Time)]) {
+        let (mut table, now, clock) = (self.banned_until.lock(), Instant::now(), Time::now());
+        old.iter().for_each(|(client, _)| _ = table.pop(client));
+        new.iter().for_each(|&(client, end)| _ = table.put(client, now + end.since(clock)));
     }
 
     /// The generic cell rate algorithm: a burst of `requests`, refilled evenly. Returns the wait.
@@ -79,11 +86,10 @@ impl Gate {
     }
 }
 
-/// A proxy is never held to account for its clients. One IPv6 subscriber has a whole /64.
+/// A proxy is never held to account for its clients.
 fn accountable(client: Client) -> Option<IpAddr> {
     match client {
-        Client::At(IpAddr::V6(v6)) => Some(Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into()),
-        Client::At(v4) => Some(v4),
+        Client::At(address) => Some(subscriber(address)),
         Client::Behind(_) | Client::Unknown => None,
     }
 }

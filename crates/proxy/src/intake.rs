@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bartizan_policy::{Inspection, Route};
+use bartizan_policy::{Finding, Inspection, Route};
 use bytes::Bytes;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
@@ -20,6 +20,8 @@ const SLOWEST: f64 = 256.0;
 /// A request as far as it had to be read.
 pub struct Received {
     pub objection: Option<Objection>,
+    /// What was found in a request that passes in any mode.
+    pub noted: Option<Box<Finding>>,
     pub body: Spool,
     /// False if the client has more of the body to send.
     pub is_whole: bool,
@@ -44,17 +46,30 @@ pub async fn receive(
     }
 
     let most = quota.map_or(limits.body, |quota| limits.body.min(quota.limit.max(BATCH as u64)));
+    let (spool, is_whole) = (Spool::default(), !head.has_body());
     let objection = match head.framing {
-        _ if inspection.is_decided() => Objection::of_verdict(inspection.finish()),
-        _ if head.size as u64 > limits.head => Some(Objection::head_over(limits.head)),
-        Framing::Length(length) if length > most => Some(Objection::body_over(most)),
-        Framing::Empty | Framing::Length(0) => Objection::of_verdict(inspection.finish()),
+        _ if inspection.is_decided() => return Ok(Received::judged(inspection, spool, is_whole)),
+        _ if head.size as u64 > limits.head => Objection::head_over(limits.head),
+        Framing::Length(length) if length > most => Objection::body_over(most),
+        _ if is_whole => return Ok(Received::judged(inspection, spool, is_whole)),
         _ => {
-            let body = Body { inspection, spool: Spool::default() };
+            let body = Body { inspection, spool };
             return Box::pin(body.receive(head, most, quota, Pace::new(patience), client)).await;
         }
     };
-    Ok(Received { objection, body: Spool::default(), is_whole: !head.has_body() })
+    Ok(Received { objection: Some(objection), noted: None, body: spool, is_whole })
+}
+
+impl Received {
+    fn judged(inspection: Inspection, body: Spool, is_whole: bool) -> Self {
+        let (verdict, noted) = inspection.conclude();
+        Self {
+            objection: Objection::of_verdict(verdict),
+            noted: noted.map(Box::new),
+            body,
+            is_whole,
+        }
+    }
 }
 
 /// Ends a body that stalls or only drips.
@@ -102,11 +117,10 @@ impl Body {
                 (self, objection) = aside(move || self.take_batch(quota.as_ref())).await?;
             }
             if self.inspection.is_decided() {
-                objection = Objection::of_verdict(self.inspection.finish());
-                return Ok(Received { objection, body: self.spool, is_whole: false });
+                return Ok(Received::judged(self.inspection, self.spool, false));
             }
             if objection.is_some() {
-                return Ok(Received { objection, body: self.spool, is_whole: false });
+                return Ok(Received { objection, noted: None, body: self.spool, is_whole: false });
             }
         }
         if total <= INLINE as u64 && !may_inflate(head, &self.spool.memory) {
@@ -128,8 +142,7 @@ impl Body {
 
     fn finish(mut self) -> Received {
         self.inspection.body(&self.spool.memory);
-        let objection = Objection::of_verdict(self.inspection.finish());
-        Received { objection, body: self.spool, is_whole: true }
+        Received::judged(self.inspection, self.spool, true)
     }
 }
 

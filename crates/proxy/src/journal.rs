@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use bartizan_policy::config::LogFormat;
+use bartizan_policy::{Finding, printable_json};
 use prometheus_client::metrics::counter::Counter;
 
 use crate::event::{Detail, Event};
@@ -109,7 +110,7 @@ fn text_line(entry: &Entry, out: &mut String) -> fmt::Result {
         write!(out, " status={status}")?;
     }
     match &event.detail {
-        Detail::Attack { class, score, field, evidence } => {
+        Detail::Attack(Finding { class, score, field, evidence, .. }) => {
             write!(out, " class={class} score={score:.2} field={field:?} evidence={evidence:?}")?;
         }
         Detail::Other { detail } => write!(out, " detail={detail:?}")?,
@@ -126,14 +127,5 @@ fn json_line(entry: &Entry, out: &mut String) -> fmt::Result {
         }
         Entry::Flush(_) => return Ok(()),
     };
-    // JSON allows characters that terminals obey and that some readers take for a line's end.
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                write!(out, "\\u{:04x}", u32::from(character))?;
-            }
-            _ => out.push(character),
-        }
-    }
-    writeln!(out)
+    writeln!(out, "{}", printable_json(json))
 }

@@ -6,7 +6,10 @@
 #![forbid(unsafe_code)]
 
 mod admin;
+mod case;
 mod client;
+mod console;
+mod control;
 mod demo;
 mod error;
 mod event;
@@ -22,11 +25,17 @@ mod objection;
 mod page;
 mod server;
 mod settings;
+mod shadow;
 mod spool;
+mod steering;
 mod tls;
+mod upkeep;
 mod upstream;
 mod worker;
 
+pub use console::{Console, Dashboard, SiteStatus};
 pub use error::SetupError;
+pub use listeners::USUAL_ADMIN;
 pub use server::Server;
 pub use settings::Setup;
+pub use steering::{read_model, vet};

@@ -11,7 +11,7 @@ use crate::SetupError;
 
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const USUAL: SocketAddr = SocketAddr::new(LOOPBACK, 8480);
-const USUAL_ADMIN: SocketAddr = SocketAddr::new(LOOPBACK, 8481);
+pub const USUAL_ADMIN: SocketAddr = SocketAddr::new(LOOPBACK, 8481);
 
 /// What a listener is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

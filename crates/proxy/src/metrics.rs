@@ -20,6 +20,8 @@ pub struct Metrics {
     reloads: Family<Labels, Counter>,
     pub bodies_unseen: Counter,
     pub lines_dropped: Counter,
+    pub events_collapsed: Counter,
+    pub store_failing: Gauge,
     pub connections_refused: Counter,
     pub connections: Gauge,
     pub spool_bytes: Gauge,
@@ -46,10 +48,12 @@ impl Metrics {
         let to = &mut registry;
         Self {
             requests: add(to, "requests", "Requests received"),
-            events: add(to, "events", "Requests blocked, passed by monitor mode, or failed"),
+            events: add(to, "events", "Requests blocked, flagged but passed, or failed"),
             reloads: add(to, "reloads", "Reloads of the configuration"),
             bodies_unseen: add(to, "bodies_unseen", "Requests whose body a proxy did not show"),
             lines_dropped: add(to, "log_lines_dropped", "Lines that the log was too slow to take"),
+            events_collapsed: add(to, "events_collapsed", "Events stored only as a count"),
+            store_failing: add(to, "store_failing", "1 while events cannot be written"),
             connections_refused: add(to, "connections_refused", "Connections past the limit"),
             connections: add(to, "connections", "Open client connections"),
             spool_bytes: add(to, "spool_bytes", "Bytes of request bodies on disk"),
@@ -70,8 +74,8 @@ impl Metrics {
         let mut labels = vec![site_label(&event.site)];
         labels.push(("action", <&str>::from(event.action).to_owned()));
         labels.push(("reason", event.reason.to_owned()));
-        if let Detail::Attack { class, .. } = event.detail {
-            labels.push(("class", class.to_owned()));
+        if let Detail::Attack(finding) = &event.detail {
+            labels.push(("class", finding.class.to_string()));
         }
         self.events.get_or_create(&labels).inc();
     }

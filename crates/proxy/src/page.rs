@@ -1,5 +1,6 @@
 //! Answers that Bartizan gives itself.
 
+use std::borrow::Cow;
 use std::time::SystemTime;
 
 use crate::http::{Downstream, Framing, Head, Header, Reply};
@@ -10,17 +11,17 @@ pub const HTML: &str = "text/html; charset=utf-8";
 
 pub struct Page {
     pub status: u16,
-    headers: Vec<(&'static str, String)>,
-    body: String,
+    headers: Vec<(Cow<'static, str>, String)>,
+    body: Vec<u8>,
 }
 
 impl Page {
-    pub fn new(status: u16, content_type: &str, body: impl Into<String>) -> Self {
+    pub fn new(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         Self { body: body.into(), ..Self::empty(status) }.with("Content-Type", content_type)
     }
 
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: String::new() }
+        Self { status, headers: Vec::new(), body: Vec::new() }
     }
 
     /// Gives the event's id, and not the class or field, which would guide an attacker.
@@ -46,7 +47,7 @@ impl Page {
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((name, value.into()));
+        self.headers.push((name.into(), value.into()));
         self
     }
 
@@ -74,6 +75,17 @@ impl Page {
         {
             _ = client.end().await;
         }
+    }
+}
+
+impl From<http::Response<Vec<u8>>> for Page {
+    fn from(response: http::Response<Vec<u8>>) -> Self {
+        let (head, body) = response.into_parts();
+        let headers = head.headers.iter().filter(|(name, _)| *name != http::header::CONTENT_LENGTH);
+        let owned = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+            Some((name.to_string().into(), value.to_str().ok()?.to_owned()))
+        };
+        Self { status: head.status.as_u16(), headers: headers.filter_map(owned).collect(), body }
     }
 }
 

@@ -1,26 +1,30 @@
 //! Starts the workers, and reloads or drains them on a signal.
 
-use std::fs::DirBuilder;
+use std::io;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::DirBuilderExt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use bartizan_policy::config::{LogFormat, Timeouts, Upstream};
-use tokio::runtime::LocalRuntime;
+use bartizan_alerts::Alerter;
+use bartizan_policy::config::{Timeouts, Upstream};
+use bartizan_store::{Changes, Recorder, Store};
+use tokio::runtime::{Handle, LocalRuntime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
+use crate::control::{Control, make_folders};
 use crate::gate::Gate;
 use crate::journal::Journal;
 use crate::listeners::{self, Door, Listener};
 use crate::metrics::Metrics;
 use crate::settings::Settings;
-use crate::{Setup, SetupError, worker};
+use crate::{Console, Dashboard, Setup, SetupError, upkeep, worker};
+
+type Maker = fn(Console) -> io::Result<Dashboard>;
 
 /// Every worker wakes for each new connection, and this many already serve a very busy site.
 const MOST_THREADS_BY_DEFAULT: usize = 8;
@@ -29,6 +33,7 @@ const MOST_THREADS_BY_DEFAULT: usize = 8;
 pub struct Server {
     runtime: LocalRuntime,
     control: Control,
+    changes: Changes,
     signals: Signals,
 }
 
@@ -38,21 +43,26 @@ pub(crate) struct Shared {
     pub journal: Journal,
     pub metrics: Metrics,
     pub gate: Gate,
-    draining: AtomicBool,
+    pub recorder: Arc<Recorder>,
+    pub store: Store,
+    pub alerter: Alerter,
+    /// It runs on the main thread, so that no page of it holds up a worker.
+    pub dashboard: OnceLock<(Dashboard, Handle)>,
+    pub draining: AtomicBool,
 }
 
 impl Server {
-    pub fn start(setup: &Setup) -> Result<Self, SetupError> {
-        Self::start_with(setup, &[])
+    pub fn start(setup: Setup, dashboard: Maker) -> Result<Self, SetupError> {
+        Self::start_with(setup, &[], dashboard)
     }
 
     /// Starts before a small built-in site, in place of any upstream.
-    pub fn start_demo(mut setup: Setup) -> Result<Self, SetupError> {
+    pub fn start_demo(mut setup: Setup, dashboard: Maker) -> Result<Self, SetupError> {
         let open = listeners::open_demo(&setup.config)?;
         let (host, port) = (open[0].address.ip().to_string(), open[0].address.port());
         setup.config.upstream =
             Some(Upstream { is_tls: false, host, port, ca: None, tls_name: None });
-        Self::start_with(&setup, &open)
+        Self::start_with(setup, &open, dashboard)
     }
 
     /// The first address at which clients arrive.
@@ -60,10 +70,15 @@ impl Server {
         self.control.listeners.borrow()[0].address
     }
 
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        let listeners = self.control.listeners.borrow();
+        listeners.iter().find(|it| it.door == Door::Admin).map(|it| it.address)
+    }
+
     /// Serves until SIGTERM or SIGINT, then drains. On SIGHUP it takes what `reload` returns.
     pub fn run(self, mut reload: impl FnMut() -> Result<Setup, String>) {
-        let Self { runtime, control, mut signals } = self;
-        runtime.block_on(async {
+        let Self { runtime, control, changes, mut signals } = self;
+        let serve = async {
             while signals.next().await == Order::Reload {
                 control.reload(reload());
             }
@@ -72,38 +87,63 @@ impl Server {
                 () = control.drain() => {}
                 () = impatience => {}
             }
+            upkeep::finish(&control.shared).await;
+        };
+        runtime.block_on(async {
+            tokio::select! {
+                () = serve => {}
+                () = control.follow(changes) => {}
+                () = upkeep::run(&control) => {}
+            }
+            _ = timeout(Duration::from_secs(1), control.shared.store.close()).await;
         });
         control.shared.journal.flush();
         runtime.shutdown_background();
     }
 
-    fn start_with(setup: &Setup, open: &[Listener]) -> Result<Self, SetupError> {
+    fn start_with(setup: Setup, open: &[Listener], dashboard: Maker) -> Result<Self, SetupError> {
         let (config, metrics, runtime) = (&setup.config, Metrics::new(), worker::runtime()?);
-        let settings = Settings::build(setup, &metrics, None)?;
-        make_folders(setup, &settings)?;
+        let handle = runtime.handle().clone();
+        let _inside = handle.enter();
+        let settings = Settings::build(&setup, &metrics, None)?;
+        make_folders(config, &settings)?;
+        let store = Store::new(config.database.as_deref(), &config.data_dir())?;
         let listeners = listeners::open(config, open)?;
         // Each connection takes up to three files, and shells start with a limit of 1,024.
         _ = rlimit::increase_nofile_limit(u64::MAX);
 
+        let journal = Journal::start(config.log_format, metrics.lines_dropped.clone())?;
+        let log = journal.clone();
+        let alerter =
+            Alerter::start(settings.channels.clone(), Some(store.clone()), move |it| log.warn(it));
         let shared = Arc::new(Shared {
             settings: ArcSwap::from_pointee(settings),
-            journal: Journal::start(config.log_format, metrics.lines_dropped.clone())?,
+            journal,
             metrics,
             gate: Gate::new(),
+            recorder: Arc::default(),
+            store,
+            alerter,
+            dashboard: OnceLock::new(),
             draining: AtomicBool::new(false),
         });
-        let (sender, receiver) = watch::channel(listeners.clone());
+        match dashboard(Console::new(&shared, config.data_dir())) {
+            Ok(made) => _ = shared.dashboard.set((made, handle.clone())),
+            Err(error) => shared.journal.warn(format_args!("there is no dashboard: {error}")),
+        }
+
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        for _ in 0..config.threads.map_or(cores.min(MOST_THREADS_BY_DEFAULT), NonZeroUsize::get) {
+        let threads = config.threads.map_or(cores.min(MOST_THREADS_BY_DEFAULT), NonZeroUsize::get);
+        let (sender, receiver) = watch::channel(listeners.clone());
+        let (mut changes, signals) = (shared.store.changes(), Signals::new()?);
+        let control = Control::new(Arc::clone(&shared), sender, setup);
+        runtime.block_on(control.catch_up(&mut changes))?;
+        for _ in 0..threads {
             worker::spawn(Arc::clone(&shared), receiver.clone())?;
         }
-        let control =
-            Control { shared, listeners: sender, fixed: (config.threads, config.log_format) };
-        let signals = runtime.block_on(async {
-            Signals::new().inspect(|_| control.put_in_force(setup, &[], &listeners))
-        })?;
-        control.shared.journal.flush();
-        Ok(Self { runtime, control, signals })
+        control.put_in_force(&[], &listeners);
+        shared.journal.flush();
+        Ok(Self { runtime, control, changes, signals })
     }
 }
 
@@ -119,97 +159,6 @@ impl Shared {
     }
 }
 
-struct Control {
-    shared: Arc<Shared>,
-    listeners: watch::Sender<Vec<Listener>>,
-    /// The settings that a reload cannot change.
-    fixed: (Option<NonZeroUsize>, LogFormat),
-}
-
-impl Control {
-    fn reload(&self, setup: Result<Setup, String>) {
-        let Shared { journal, metrics, .. } = &*self.shared;
-        match setup.and_then(|setup| self.replace(&setup).map_err(|error| error.to_string())) {
-            Ok(()) => {
-                metrics.count_reload("ok");
-                journal.info("reloaded");
-            }
-            Err(error) => {
-                metrics.count_reload("failed");
-                journal.warn(format_args!("reload failed, so nothing has changed: {error}"));
-            }
-        }
-    }
-
-    /// Does all that can fail before it changes anything.
-    fn replace(&self, setup: &Setup) -> Result<(), SetupError> {
-        let (shared, running) = (&self.shared, self.listeners.borrow().clone());
-        let settings = Settings::build(setup, &shared.metrics, Some(&shared.settings.load()))?;
-        make_folders(setup, &settings)?;
-        let listeners = listeners::open(&setup.config, &running)?;
-
-        let old = shared.settings.swap(Arc::new(settings));
-        if listeners.len() != running.len()
-            || listeners.iter().zip(&running).any(|(a, b)| !a.is_same(b))
-        {
-            self.listeners.send_replace(listeners.clone());
-        }
-        if self.fixed != (setup.config.threads, setup.config.log_format) {
-            shared.journal.warn("`threads` and `log_format` change only at the next start");
-        }
-        let new = listeners.into_iter().filter(|new| !running.iter().any(|old| old.is_same(new)));
-        self.put_in_force(setup, &old.describe(), &new.collect::<Vec<_>>());
-        Ok(())
-    }
-
-    /// Starts renewing certificates, and says what is new.
-    fn put_in_force(&self, setup: &Setup, old_sites: &[String], new_listeners: &[Listener]) {
-        let (journal, settings) = (&self.shared.journal, self.shared.settings.load());
-        if let Some(renewal) = &settings.renewal {
-            renewal.start(journal.clone());
-        }
-        if let Some(warning) = setup.detector.warning() {
-            journal.warn(warning);
-        }
-        let sites = settings.describe().into_iter().filter(|line| !old_sites.contains(line));
-        sites
-            .chain(new_listeners.iter().map(Listener::announcement))
-            .for_each(|line| journal.info(line));
-    }
-
-    async fn drain(&self) {
-        let Shared { journal, metrics, draining, .. } = &*self.shared;
-        draining.store(true, Ordering::Relaxed);
-        self.listeners
-            .send_modify(|all| all.retain(|l| !matches!(l.door, Door::Http | Door::Https)));
-        journal.info("shutting down once the open requests finish");
-        let finished = async {
-            loop {
-                sleep(Duration::from_millis(50)).await;
-                if metrics.connections.get() == 0 {
-                    break;
-                }
-            }
-        };
-        if timeout(self.shared.connection_limits().0.drain.0, finished).await.is_err() {
-            journal.warn(format_args!("{} connections were cut off", metrics.connections.get()));
-        }
-    }
-}
-
-/// They hold request bodies and private keys, so only we may read them.
-fn make_folders(setup: &Setup, settings: &Settings) -> Result<(), SetupError> {
-    let spool = settings.sites.iter().any(|site| site.backend.is_some());
-    let needed = [("spool", spool), ("acme", settings.renewal.is_some())];
-    for (name, _) in needed.into_iter().filter(|&(_, is_needed)| is_needed) {
-        let path = setup.data_dir().join(name);
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
-        let writable = made.and_then(|()| tempfile::tempfile_in(&path));
-        writable.map_err(|cause| SetupError::DataDir { path, cause })?;
-    }
-    Ok(())
-}
-
 #[derive(PartialEq, Eq)]
 enum Order {
     Reload,
@@ -223,7 +172,7 @@ struct Signals {
 }
 
 impl Signals {
-    fn new() -> std::io::Result<Self> {
+    fn new() -> io::Result<Self> {
         Ok(Self {
             hang_up: signal(SignalKind::hangup())?,
             terminate: signal(SignalKind::terminate())?,

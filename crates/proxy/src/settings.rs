@@ -3,16 +3,20 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bartizan_alerts::Channels;
 use bartizan_detect::Detector;
-use bartizan_policy::config::{Ban, Dialect, Mode, Timeouts};
+use bartizan_policy::config::{Ban, Dialect, Mode, Retention, Timeouts};
 use bartizan_policy::{Config, Policy, Route};
+use bartizan_store::Store;
 
 use crate::SetupError;
 use crate::client::{Peer, Proxies, Trust};
 use crate::http::Head;
 use crate::listeners::{self, Door};
 use crate::metrics::{Metrics, SiteMetrics};
+use crate::shadow::Shadow;
 use crate::spool::Quota;
+use crate::steering::vet;
 use crate::tls::{self, Renewal, Verifiers};
 use crate::upstream::Backend;
 
@@ -28,12 +32,13 @@ pub struct Setup {
 impl Setup {
     /// Reads every file that serving would, and opens no port. Returns a line for each site.
     pub fn check(&self) -> Result<Vec<String>, SetupError> {
+        Store::locate(self.config.database.as_deref(), &self.config.data_dir())?;
         Ok(Settings::build(self, &Metrics::new(), None)?.describe())
     }
 
-    pub(crate) fn data_dir(&self) -> PathBuf {
-        let usual = || dirs::data_local_dir().unwrap_or_else(|| "/var/lib".into()).join("bartizan");
-        self.config.data_dir.clone().unwrap_or_else(usual)
+    /// The configured rules around any model.
+    pub(crate) fn policy(&self, detector: &Arc<Detector>) -> Arc<Policy> {
+        Arc::new(Policy::configured(Arc::clone(detector), &self.config))
     }
 }
 
@@ -44,8 +49,11 @@ pub enum Role {
     Mirror,
 }
 
+#[derive(Clone)]
 pub struct Settings {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
+    pub configured_model: Option<PathBuf>,
+    pub shadow: Option<Arc<Shadow>>,
     pub role: Role,
     /// In the order of the policy's sites.
     pub sites: Vec<Arc<Served>>,
@@ -57,6 +65,9 @@ pub struct Settings {
     pub longest_head: usize,
     pub tls: Arc<rustls::ServerConfig>,
     pub renewal: Option<Arc<Renewal>>,
+    pub retention: Retention,
+    pub channels: Channels,
+    pub admin_hosts: Vec<String>,
     https_port: u16,
 }
 
@@ -69,8 +80,9 @@ pub struct Served {
 
 impl Settings {
     pub fn build(setup: &Setup, metrics: &Metrics, old: Option<&Self>) -> Result<Self, SetupError> {
-        let (config, data_dir) = (&setup.config, setup.data_dir());
-        let policy = Policy::configured(Arc::clone(&setup.detector), config);
+        let (config, data_dir) = (&setup.config, setup.config.data_dir());
+        vet(&setup.detector, config.allow_backdoored)?;
+        let policy = setup.policy(&setup.detector);
         let role = match config.forward_auth {
             Some(dialect) => Role::ForwardAuth(dialect),
             None if config.mirror => Role::Mirror,
@@ -119,8 +131,17 @@ impl Settings {
             tls: tls::server_config(&config.certificate, renewal.as_ref())?,
             renewal,
             https_port: config.listen_tls.first().map_or(443, |address| address.0.port()),
+            retention: config.events,
+            channels: Channels::new(&config.alerts)?,
+            admin_hosts: config.admin_hosts.to_vec(),
+            configured_model: config.model.clone(),
+            shadow: None,
             policy,
         })
+    }
+
+    pub fn with_models(self, policy: Arc<Policy>, shadow: Option<Shadow>) -> Self {
+        Self { policy, shadow: shadow.map(Arc::new), ..self }
     }
 
     pub fn describe(&self) -> Vec<String> {

@@ -1,5 +1,6 @@
 use std::net::IpAddr;
 
+use crate::event::network;
 use crate::{Result, Store, Time, Topic};
 
 impl Store {
@@ -12,11 +13,17 @@ impl Store {
         Ok(rows.await?.into_iter().filter_map(ban).collect())
     }
 
+    pub async fn ban_of(&self, client: IpAddr) -> Result<Option<Time>> {
+        let end = sqlx::query_scalar("SELECT expires FROM bans WHERE client = $1 AND expires > $2");
+        let end = end.bind(network(Some(client))).bind(Time::now().0);
+        Ok(end.fetch_optional(self.pool().await?).await?.map(Time))
+    }
+
     /// Returns whether the client was banned.
     pub async fn lift_ban(&self, client: IpAddr) -> Result<bool> {
         let mut change = self.begin().await?;
         let lift = sqlx::query("DELETE FROM bans WHERE client = $1 AND expires > $2")
-            .bind(crate::event::subscriber(client).to_string())
+            .bind(network(Some(client)))
             .bind(Time::now().0);
         let lifted = lift.execute(&mut *change).await?.rows_affected();
         self.publish(change, &[Topic::BANS]).await?;

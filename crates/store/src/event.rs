@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use bartizan_policy::{Flagged, Proposal, WITHHELD, route_template};
+use bartizan_policy::{Finding, Flagged, Proposal, WITHHELD, route_template};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use sqlx::Row;
@@ -80,6 +80,15 @@ impl Outcome {
 }
 
 impl Event {
+    pub fn with_finding(mut self, finding: Finding) -> Self {
+        let Finding { class, score, field, evidence, context } = finding;
+        let others = context.flagged.into_iter().filter(|it| (&it.0, it.1) != (&field, class));
+        self.context.also = others.map(|(field, class)| (field, class.to_string())).collect();
+        self.context.decoding = context.decoding.into_iter().map(str::to_owned).collect();
+        (self.context.before, self.context.after) = (context.before, context.after);
+        Self { kind: class.to_string(), score, field, evidence, ..self }
+    }
+
     pub fn action(&self) -> &'static str {
         if self.outcome == Outcome::Blocked { "blocked" } else { "passed" }
     }
@@ -185,7 +194,7 @@ impl Serialize for Event {
 }
 
 /// One IPv6 subscriber has a whole /64.
-pub(crate) fn subscriber(client: IpAddr) -> IpAddr {
+pub fn subscriber(client: IpAddr) -> IpAddr {
     match client.to_canonical() {
         IpAddr::V6(v6) if !v6.is_loopback() => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
         other => other,

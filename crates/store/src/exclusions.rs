@@ -1,5 +1,7 @@
 //! The exclusions that the operator made with a click or a command.
 
+use std::collections::{BTreeSet, HashSet};
+
 use bartizan_policy::Proposal;
 use serde::Serialize;
 
@@ -27,6 +29,26 @@ pub struct Coverage {
     pub events: Vec<Event>,
     /// False if older events were not tried.
     pub is_complete: bool,
+}
+
+impl StoredExclusion {
+    /// Whether it drops the finding that decided an event.
+    pub fn covers(&self, event: &Event) -> bool {
+        let may_cover = self.site.as_ref().is_none_or(|site| *site == event.site)
+            && (self.rule.classes.is_empty() || self.rule.classes.contains(&event.kind));
+        let flagged = event.flagged().filter(|_| may_cover);
+        flagged.is_some_and(|it| self.rule.exclusion().is_ok_and(|rule| rule.would_cover(&it)))
+    }
+}
+
+impl Coverage {
+    /// The latest events, with those whose text differs first: an attack among them should show.
+    pub fn sample(&self, most: usize) -> Vec<&Event> {
+        let mut seen = HashSet::new();
+        let (distinct, repeats): (Vec<_>, Vec<_>) =
+            self.events.iter().partition(|event| seen.insert(&event.evidence));
+        distinct.into_iter().chain(repeats).take(most).collect()
+    }
 }
 
 impl Store {
@@ -82,9 +104,8 @@ impl Store {
 
     pub async fn coverage(&self, site: Option<&str>, rule: &Proposal) -> Result<Coverage> {
         let exclusion = rule.exclusion().map_err(Error::Refused)?;
-        let only = |values: &std::collections::BTreeSet<String>| {
-            values.first().filter(|_| values.len() == 1).cloned()
-        };
+        let only =
+            |values: &BTreeSet<String>| values.first().filter(|_| values.len() == 1).cloned();
         // What every covered path starts with, whatever its ids and its spelling.
         let start = only(&rule.routes).map(|route| {
             let plain = |c: &char| c.is_ascii_alphanumeric() || "/-_.".contains(*c);

@@ -24,6 +24,10 @@ pub struct Feedback {
 }
 
 impl Label {
+    fn named(name: &str) -> Self {
+        if name == Self::Attack.as_str() { Self::Attack } else { Self::Benign }
+    }
+
     pub fn as_str(self) -> &'static str {
         ["benign", "attack"][self as usize]
     }
@@ -58,13 +62,20 @@ impl Store {
         const ALL: &str = "SELECT id, time, label, class, value FROM feedback ORDER BY time DESC";
         let read =
             |(id, time, label, class, value): (String, i64, String, String, String)| Feedback {
-                label: if label == Label::Attack.as_str() { Label::Attack } else { Label::Benign },
+                label: Label::named(&label),
                 class: Some(class).filter(|class| !class.is_empty()),
                 value: value.replace('␀', "\0"),
                 id,
                 time: Time(time),
             };
         Ok(sqlx::query_as(ALL).fetch_all(self.pool().await?).await?.into_iter().map(read).collect())
+    }
+
+    /// What the operator said of an event.
+    pub async fn label(&self, event: &str) -> Result<Option<Label>> {
+        let label = sqlx::query_scalar("SELECT label FROM feedback WHERE id = $1").bind(event);
+        let label: Option<String> = label.fetch_optional(self.pool().await?).await?;
+        Ok(label.as_deref().map(Label::named))
     }
 
     pub async fn retract(&self, id: &str) -> Result<()> {

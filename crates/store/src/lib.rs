@@ -28,7 +28,7 @@ mod trial;
 
 pub use changes::{Changes, Topic};
 pub use error::{Error, Result};
-pub use event::{Context, Event, Outcome, new_id};
+pub use event::{Context, Event, Outcome, new_id, subscriber};
 pub use exclusions::{Coverage, StoredExclusion};
 pub use feedback::{Feedback, Label};
 pub use models::{ModelName, Promotion};

@@ -75,21 +75,16 @@ impl Store {
         let requests = counts.values().map(|count| count.requests.cast_unsigned()).sum();
         let groups = ranked(merge_routes(counts));
 
-        let mut in_force = Vec::new();
-        for stored in self.exclusions().await? {
-            in_force.extend(stored.rule.exclusion().ok().map(|rule| (stored, rule)));
-        }
+        let in_force = self.exclusions().await?;
         let mut open = Vec::new();
         for (mut group, example) in groups {
             if open.len() == most_groups {
                 break;
             }
             group.example = self.event(&example).await?;
-            let flagged = group.example.as_ref().and_then(Event::flagged);
-            let is_settled = in_force.iter().any(|(stored, rule)| {
-                stored.site.as_ref().is_none_or(|site| *site == group.site)
-                    && (stored.rule.routes.is_empty() || !group.rule.routes.is_empty())
-                    && flagged.is_some_and(|flagged| rule.would_cover(&flagged))
+            let is_settled = in_force.iter().any(|stored| {
+                (stored.rule.routes.is_empty() || !group.rule.routes.is_empty())
+                    && group.example.as_ref().is_some_and(|example| stored.covers(example))
             });
             open.extend((!is_settled).then_some(group));
         }

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use bartizan_policy::config::Alerts;
 
+use crate::Notice;
 use crate::notice::Message;
-use crate::{Notice, Severity};
 use email::Email;
 use syslog::Syslog;
 use webhook::{Format, Webhook};
@@ -71,11 +71,9 @@ impl Channels {
         self.0.is_empty()
     }
 
-    /// Sends a test to each channel, once. Returns each one's name and how it went.
-    pub async fn test(&self) -> Vec<(String, Result<(), String>)> {
-        let mut message = Message::default();
-        let notice = Notice::new("test", Severity::Info, "This is a test");
-        message.add(notice.line("Alerts from Bartizan will arrive here."));
+    /// Tries each channel now, once. Returns each one's name and how it went.
+    pub async fn send_once(&self, notice: Notice) -> Vec<(String, Result<(), String>)> {
+        let message = Message { notices: vec![notice], left_out: 0 };
         let mut outcomes = Vec::new();
         for channel in &self.0 {
             outcomes.push((channel.to_string(), channel.send(&message).await));

@@ -1,12 +1,30 @@
+mod history;
+
 use std::io::{self, Write};
 
+use anyhow::Context;
+use bartizan_dashboard::Token;
+use bartizan_policy::Policy;
 use bartizan_proxy::Server;
+use bartizan_store::Store;
 
 use super::Outcome;
+use super::admin::block_on;
 use super::serve::CommonArgs;
 
 pub fn run(args: CommonArgs) -> anyhow::Result<Outcome> {
-    let server = Server::start_demo(args.setup()?)?;
+    // Its sample events must never mix with a real site's.
+    let (mut setup, scratch) = (args.setup()?, tempfile::tempdir()?);
+    let data_dir = setup.config.data_dir.get_or_insert(scratch.path().to_owned()).clone();
+    if setup.config.database.is_none()
+        && Store::locate(None, &data_dir)?.is_some_and(|file| !file.exists())
+    {
+        let policy = Policy::new(setup.detector.clone());
+        block_on(history::invent(&policy, &data_dir))?;
+    }
+    let server = Server::start_demo(setup, bartizan_dashboard::new)?;
+    let admin = server.admin_address().context("the admin address is not open")?;
+    let dashboard = Token::of(&data_dir)?.link(admin);
     let url = format!("http://{}", server.address());
     writeln!(
         io::stdout(),
@@ -20,6 +38,9 @@ Attacks do not (403), and each is explained below:
   curl {url}/search -G --data-urlencode "q=' OR 1=1 -- "
   curl '{url}/download?file=../../../etc/passwd'
   curl {url}/reviews -H 'Content-Type: application/json' -d '{{"review": "<script>alert(1)</script>"}}'
+
+The dashboard shows them, after a month of sample traffic:
+  {dashboard}
 
 Ctrl-C stops it. To guard your own site: bartizan serve --upstream http://127.0.0.1:3000
 "#

@@ -1,11 +1,11 @@
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use bartizan_policy::config::{Address, Dialect, LogFormat, Mode, Network, Upstream};
 use bartizan_proxy::{Server, Setup};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Outcome;
+use super::admin::PlaceArgs;
 use super::model::PolicyArgs;
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct CommonArgs {
     /// Where clients connect; repeat it for several [default: 127.0.0.1:8480]
     #[arg(long, value_name = "ADDR")]
     listen: Vec<Address>,
-    /// Where metrics and health checks are served [default: 127.0.0.1:8481, or a free port]
+    /// Where the dashboard, metrics and health checks are served [default: 127.0.0.1:8481, or a free port]
     #[arg(long, value_name = "ADDR")]
     admin: Option<Address>,
     /// Block attacks on every site, or only record them [default: block]
@@ -45,15 +45,17 @@ pub struct CommonArgs {
     /// The form of the log on standard error [default: text]
     #[arg(long, value_name = "FORMAT", value_parser = one_of::<LogFormat>(&["text", "json"]))]
     log_format: Option<LogFormat>,
-    /// Where large uploads and certificates are kept [default: the user's data directory]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<PathBuf>,
+    /// Serve with a model even though its audit found a backdoor
+    #[arg(long)]
+    allow_backdoored: bool,
+    #[command(flatten)]
+    place: PlaceArgs,
     #[command(flatten)]
     policy: PolicyArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let server = Server::start(&args.setup()?)?;
+    let server = Server::start(args.setup()?, bartizan_dashboard::new)?;
     server.run(|| args.setup().map_err(|error| format!("{error:#}")));
     Ok(Outcome::NothingFound)
 }
@@ -89,7 +91,9 @@ impl CommonArgs {
         config.admin = self.admin.or(config.admin);
         config.threads = self.threads.or(config.threads);
         config.log_format = self.log_format.unwrap_or(config.log_format);
-        config.data_dir = self.data_dir.clone().or(config.data_dir.take());
+        config.allow_backdoored |= self.allow_backdoored;
+        config.model = self.policy.model.model.clone().or(config.model.take());
+        self.place.lay_over(&mut config);
         Ok(Setup { detector: self.policy.detector(&config)?, config })
     }
 }

@@ -1,3 +1,5 @@
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
 use std::path::Path;
 use std::process::Command;
 
@@ -73,6 +75,17 @@ impl Browser {
 
     pub fn run(&self, script: &str, argument: &str) -> Value {
         self.order("/execute/sync", json!({ "script": script, "args": [argument] }))
+    }
+
+    /// Makes the page see a screen of this width, in the `light` or the `dark` scheme.
+    pub fn imitate(&self, width: u32, scheme: &str) {
+        let screen =
+            json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        for (name, params) in [("setDeviceMetricsOverride", screen), ("setEmulatedMedia", media)] {
+            let command = json!({ "cmd": format!("Emulation.{name}"), "params": params });
+            self.order("/goog/cdp/execute", command);
+        }
     }
 
     fn order(&self, path: &str, body: Value) -> Value {

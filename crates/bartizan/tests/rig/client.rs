@@ -100,6 +100,10 @@ impl Message {
         pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 
+    pub fn event_id(&self) -> &str {
+        self.header("x-bartizan-event").unwrap()
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
     }

@@ -1,6 +1,6 @@
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -68,7 +68,50 @@ impl Firewall {
     }
 
     pub fn admin(&self, path: &str) -> Message {
-        Client::to(self.admin_port).ask(get(path, ""))
+        self.ask_admin(get(path, &self.bearer()))
+    }
+
+    pub fn ask_admin(&self, request: impl AsRef<[u8]>) -> Message {
+        Client::to(self.admin_port).ask(request)
+    }
+
+    pub fn token(&self) -> String {
+        fs::read_to_string(self.path("admin-token")).unwrap().trim().to_owned()
+    }
+
+    pub fn bearer(&self) -> String {
+        format!("Host: 127.0.0.1\nAuthorization: Bearer {}", self.token())
+    }
+
+    /// Runs a command on this firewall's configuration and data.
+    pub fn attempt(&self, command: &[&str]) -> Output {
+        let mut bartizan = Command::new(env!("CARGO_BIN_EXE_bartizan"));
+        bartizan.args(command).args(["--config", "bartizan.toml", "--data-dir", "."]);
+        bartizan.current_dir(&self.folder).output().unwrap()
+    }
+
+    pub fn run(&self, command: &[&str]) -> String {
+        let output = self.attempt(command);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn json(&self, command: &[&str]) -> Vec<Value> {
+        self.run(command).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Waits until the stored events stand for so many requests. The newest is first.
+    pub fn stored(&self, requests: u64) -> Vec<Value> {
+        wait_for("the events", || {
+            let events = self.json(&["events", "--json"]);
+            let sum: u64 = events.iter().map(|event| event["count"].as_u64().unwrap()).sum();
+            assert!(sum <= requests, "{sum} events: {:?}", events.first());
+            (sum == requests).then_some(events)
+        })
+    }
+
+    pub fn wait_for_status(&self, request: &[u8], status: u16) {
+        wait_for("another verdict", || (self.status(request) == status).then_some(()));
     }
 
     pub fn log(&self) -> String {

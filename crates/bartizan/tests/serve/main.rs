@@ -1,9 +1,14 @@
 //! `bartizan serve` and its companions, through the real binary on loopback.
 
+mod admin;
+mod alerts;
 mod bodies;
 mod clients;
+mod events;
+mod exclusions;
 mod forward_auth;
 mod forwarding;
+mod models;
 mod operations;
 #[path = "../rig/mod.rs"]
 mod rig;

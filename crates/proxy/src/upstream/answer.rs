@@ -55,9 +55,12 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 Ok(reply) => reply,
                 Err(Malformed(what)) => return unusable(what),
             };
+            if matches!(reply.status, 100 | 102..200) {
+                continue;
+            }
+            (self.request.on_status)(reply.status);
             match reply.status {
                 101 if !head.is_websocket => return unusable("it switched protocols unasked"),
-                100 | 102..200 => continue,
                 _ if self.client.begin(&reply).is_err() => return Ending::Closed,
                 101 if self.client.flush().await.is_err() => return Ending::Closed,
                 101 => return Ending::Upgraded,

@@ -19,6 +19,8 @@ pub struct Outgoing<'a> {
     pub timeouts: Timeouts,
     /// False when monitor mode passes on a request whose body is still arriving.
     pub is_whole: bool,
+    /// Hears the application's status as soon as it is known.
+    pub on_status: &'a dyn Fn(u16),
     /// The head, and the body too if all of it is in memory.
     opening: Vec<u8>,
     body: Spool,
@@ -33,6 +35,7 @@ impl<'a> Outgoing<'a> {
         backend: &'a Backend,
         Received { mut body, is_whole, .. }: Received,
         timeouts: Timeouts,
+        on_status: &'a dyn Fn(u16),
     ) -> Self {
         let mut out = Vec::with_capacity(head.size + body.memory.len() + 160);
         for part in [head.method.as_bytes(), b" ", &head.target, b" HTTP/1.1\r\n"] {
@@ -60,7 +63,7 @@ impl<'a> Outgoing<'a> {
         if is_whole && body.len_on_disk() == 0 {
             out.extend_from_slice(&std::mem::take(&mut body.memory));
         }
-        Self { head, backend, timeouts, is_whole, opening: out, body, is_chunked }
+        Self { head, backend, timeouts, is_whole, on_status, opening: out, body, is_chunked }
     }
 
     /// Whether it can be sent again even if the application acted on it.

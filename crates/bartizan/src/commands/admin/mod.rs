@@ -1,10 +1,73 @@
 //! The commands that read and change what `serve` has stored.
 
+mod alerts;
+mod bans;
+mod database;
+mod events;
+mod exclusions;
+mod feedback;
+mod link;
+mod model;
+mod place;
+mod replay;
+mod report;
+
+use std::io::{self, Write};
+
+use bartizan_policy::printable_json;
+pub use place::{PlaceArgs, StoreArgs};
+use serde::Serialize;
+
 use super::Outcome;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print the link that signs you in to the dashboard
+    Dashboard(link::Args),
+    /// Search and export the stored events
+    Events(events::Args),
+    /// Let requests pass that were no attack, or take that back
+    Exclusions(exclusions::Args),
+    /// Group what monitor mode would have blocked into proposed exclusions
+    Report(report::Args),
+    /// Confirm false alarms and misses, and export them for `train --from`
+    Feedback(feedback::Args),
+    /// Try a model in shadow or over a log, promote it, or roll back
+    Model(model::Args),
+    /// List or lift bans
+    Bans(bans::Args),
+    /// Send a test alert, or today's digest
+    Alerts(alerts::Args),
+    /// Move the stored data into another database
+    Database(database::Args),
+}
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {
-    match command {}
+    block_on(async {
+        match command {
+            Command::Dashboard(args) => link::run(&args),
+            Command::Events(args) => events::run(args).await,
+            Command::Exclusions(args) => exclusions::run(args).await,
+            Command::Report(args) => report::run(args).await,
+            Command::Feedback(args) => feedback::run(args).await,
+            Command::Model(args) => return model::run(args).await,
+            Command::Bans(args) => bans::run(args).await,
+            Command::Alerts(args) => alerts::run(args).await,
+            Command::Database(args) => database::run(args).await,
+        }
+        .map(|()| Outcome::NothingFound)
+    })
+}
+
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+/// Prints a line that may hold a client's text.
+fn say(line: impl AsRef<str>) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", bartizan_policy::printable(line.as_ref(), usize::MAX))?)
+}
+
+fn write_json(out: &mut impl Write, value: &impl Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(out, "{}", printable_json(serde_json::to_string(value)?))?)
 }

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# What outside_dashboard.rs and outside_fleet.rs run: a browser, a mail server, PostgreSQL and nginx.
+set -euo pipefail
+
+packages=(chromium chromium-driver nginx postgresql)
+if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"
+fi
+pip install -q aiosmtpd==1.4.6

@@ -1,0 +1,109 @@
+use std::io::{self, BufWriter, Write};
+use std::net::IpAddr;
+
+use bartizan_dashboard::csv_lines;
+use bartizan_policy::printable;
+use bartizan_store::{Event, Filter, Outcome, Time};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::{StoreArgs, place, write_json};
+
+const PAGE: usize = 2000;
+/// What a person is shown. An export has no limit.
+const SCREENFUL: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One event, by the id on the block page
+    id: Option<String>,
+    /// Only this client's; for IPv6, its /64's
+    #[arg(long, value_name = "ADDRESS")]
+    client: Option<IpAddr>,
+    /// Only this class, or a reason such as rate_limited
+    #[arg(long)]
+    class: Option<String>,
+    /// Only blocked requests, those that monitor mode let through, or near misses
+    #[arg(long, value_parser = PossibleValuesParser::new(Outcome::ALL.map(Outcome::as_str))
+        .try_map(|name| Outcome::named(&name).ok_or("no such outcome")))]
+    outcome: Option<Outcome>,
+    /// Only this method and route, such as "GET /posts/{id}"
+    #[arg(long)]
+    endpoint: Option<String>,
+    /// Only this site's
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+    /// Only those with this in the path, the field or the evidence
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    search: Option<String>,
+    /// From this long ago (2h, 7d), or from a date or time in UTC
+    #[arg(long, value_name = "TIME")]
+    since: Option<Time>,
+    /// Up to this long ago, or to a date or time in UTC
+    #[arg(long, value_name = "TIME")]
+    until: Option<Time>,
+    /// The newest N [default: 50, and all with --json or --csv]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Write each event as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Write a table for a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { client, class, outcome, endpoint, site, search, since, until, json, csv, .. } = args;
+    let (store, mut out) = (args.store.open()?, BufWriter::new(io::stdout().lock()));
+    let mut print = |events: &[Event], is_first: bool| -> anyhow::Result<()> {
+        if csv {
+            out.write_all(&csv_lines(events, is_first))?;
+        } else if json {
+            events.iter().try_for_each(|event| write_json(&mut out, event))?;
+        } else {
+            events.iter().try_for_each(|event| writeln!(out, "{}", line(event)))?;
+        }
+        Ok(out.flush()?)
+    };
+    if let Some(id) = &args.id {
+        return print(&[place::event(&store, id).await?], true);
+    }
+
+    let filter =
+        Filter { client, endpoint, kind: class, outcome, site, text: search, since, until };
+    let most = args.limit.unwrap_or(if json || csv { usize::MAX } else { SCREENFUL });
+    let (mut shown, mut from) = (0, None);
+    while shown < most {
+        let found = store.search(&filter, from.as_ref(), (most - shown).min(PAGE) as u32).await?;
+        print(&found.events, from.is_none())?;
+        shown += found.events.len();
+        from = found.next;
+        if from.is_none() {
+            break;
+        }
+    }
+    if shown == 0 && !json && !csv {
+        eprintln!("There are no such events.");
+    } else if from.is_some() && args.limit.is_none() {
+        eprintln!("These are the newest {shown}. --limit shows more.");
+    }
+    Ok(())
+}
+
+pub fn line(event: &Event) -> String {
+    let Event { id, time, kind, method, path, field, evidence, .. } = event;
+    let client = event.client.map(|client| client.to_string()).unwrap_or_default();
+    let status = event.status.map(|status| format!(" {status}")).unwrap_or_default();
+    let finding = match (event.class(), event.requests) {
+        (Some(_), _) => format!("{:.2} [{field:.60}] {evidence:.160}", event.score),
+        (None, 1) => evidence.clone(),
+        (None, count) => format!("{count} more requests"),
+    };
+    let (time, outcome) = (time.to_string(), event.outcome.as_str());
+    let line = format!(
+        "{time:.19}Z {id} {outcome:9} {client:15} {kind:9} {method} {path:.80}{status}  {finding}"
+    );
+    printable(&line, usize::MAX)
+}

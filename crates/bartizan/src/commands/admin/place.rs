@@ -1,0 +1,50 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use bartizan_policy::Config;
+use bartizan_store::{Event, Store};
+
+/// The flags that say where data is kept.
+#[derive(clap::Args)]
+pub struct PlaceArgs {
+    /// Where events, the admin token and certificates are kept [default: the user's data directory]
+    #[arg(long, value_name = "DIR", global = true)]
+    data_dir: Option<PathBuf>,
+    /// postgres://USER:PASSWORD@HOST/NAME, in place of SQLite in the data directory
+    #[arg(long, value_name = "URL", global = true)]
+    database: Option<String>,
+}
+
+/// The flags that lead to what a `serve` with the same ones has stored.
+#[derive(clap::Args)]
+pub struct StoreArgs {
+    /// The TOML file that `serve` has; flags win over it
+    #[arg(long, value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+impl PlaceArgs {
+    pub fn lay_over(&self, config: &mut Config) {
+        config.data_dir = self.data_dir.clone().or(config.data_dir.take());
+        config.database = self.database.clone().or(config.database.take());
+    }
+}
+
+impl StoreArgs {
+    pub fn config(&self) -> anyhow::Result<Config> {
+        let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        self.place.lay_over(&mut config);
+        Ok(config)
+    }
+
+    pub fn open(&self) -> anyhow::Result<Store> {
+        let config = self.config()?;
+        Ok(Store::existing(config.database.as_deref(), &config.data_dir())?)
+    }
+}
+
+pub async fn event(store: &Store, id: &str) -> anyhow::Result<Event> {
+    store.event(id).await?.with_context(|| format!("no stored event has the id {id:?}"))
+}

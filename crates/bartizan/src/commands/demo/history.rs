@@ -1,0 +1,91 @@
+//! A month of sample traffic. The requests are invented, and the real model judges them.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use bartizan_ml::Rng;
+use bartizan_policy::{Finding, Policy, Verdict, loggable_path};
+use bartizan_request::Request;
+use bartizan_store::{Event, Outcome, Store, Time, new_id};
+
+const MINUTE: Duration = Duration::from_secs(60);
+const DAY: u32 = 24 * 60;
+
+struct Sample {
+    sender: &'static str,
+    method: &'static str,
+    target: &'static str,
+    finding: Finding,
+}
+
+pub async fn invent(policy: &Policy, data_dir: &Path) -> anyhow::Result<()> {
+    let (samples, now, mut rng) = (samples(policy), Time::now(), Rng::with_seed(7));
+    let (mut events, mut traffic) = (Vec::new(), Vec::new());
+    for ago in 0..30 * DAY {
+        let minute = now - MINUTE * ago;
+        let phase = (minute.0 / 60_000 % i64::from(DAY)) as f32 / DAY as f32;
+        let visitors = (34.0 - 22.0 * (phase * std::f32::consts::TAU).cos()) * (0.5 + rng.f32());
+        // A scanner calls three times on the last day, and now and then before.
+        let is_scanned = [24..36, 390..430, 930..950].iter().any(|scan| scan.contains(&ago))
+            || (ago > DAY && ago % 5000 < 20);
+        let chance = if ago < DAY { 0.16 } else { 0.02 };
+        let attacks = if is_scanned { rng.u32(2..7) } else { u32::from(rng.f32() < chance) };
+        traffic.push((minute, visitors as u64 + u64::from(attacks)));
+        for _ in 0..attacks {
+            let Some(sample) = rng.choice(&samples) else { break };
+            let client = match sample.sender {
+                "scanner" if is_scanned => [198, 51, 100, 23 + (ago / 300 % 40) as u8],
+                "scanner" => [203, 0, 113, rng.u8(2..9) * rng.u8(1..6)],
+                _ if is_scanned => continue,
+                _ => [192, 0, 2, rng.u8(10..90)],
+            };
+            let time = minute - Duration::from_millis(rng.u64(..60_000));
+            events.push(sample.event(time, client.into(), rng.u32(100..9000)));
+        }
+    }
+    let store = Store::new(None, data_dir)?;
+    store.import(events, traffic).await?;
+    store.close().await;
+    Ok(())
+}
+
+/// Those that the model flags, each as often as its weight.
+fn samples(policy: &Policy) -> Vec<Sample> {
+    let lines = include_str!("requests.txt").lines().filter(|line| !line.starts_with('#'));
+    let read = |line: &'static str| {
+        let [weight, sender, method, rest] = Vec::from_iter(line.splitn(4, ' ')).try_into().ok()?;
+        let (target, body) = if method == "POST" { rest.split_once(' ')? } else { (rest, "") };
+        let request = Request {
+            method: method.to_owned(),
+            target: target.replacen('#', "1", 1).into(),
+            headers: vec![("Content-Type".to_owned(), "application/json".into())],
+            body: body.into(),
+        };
+        let Verdict::Attack(finding) = policy.judge(&request) else { return None };
+        let sample = move |_| Sample { sender, method, target, finding: finding.clone() };
+        Some((0..weight.parse::<u32>().ok()?).map(sample))
+    };
+    lines.filter_map(read).flatten().collect()
+}
+
+impl Sample {
+    fn event(&self, time: Time, client: IpAddr, number: u32) -> Event {
+        // The authors' pages are on trial in monitor mode.
+        let is_monitored = self.sender == "author";
+        let event = Event {
+            id: new_id(),
+            time,
+            outcome: if is_monitored { Outcome::Monitored } else { Outcome::Blocked },
+            reason: "attack".to_owned(),
+            client: Some(client),
+            site: "default".to_owned(),
+            method: self.method.to_owned(),
+            path: loggable_path(self.target.replacen('#', &number.to_string(), 1).as_bytes()),
+            status: Some(if is_monitored { 201 } else { 403 }),
+            requests: 1,
+            ..Event::default()
+        };
+        event.with_finding(self.finding.clone())
+    }
+}

@@ -1,0 +1,194 @@
+//! Replicas on one PostgreSQL, behind nginx.
+
+#[allow(dead_code, reason = "each test binary uses its own part")]
+#[path = "deploy/program.rs"]
+mod program;
+mod rig;
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fs, thread};
+
+use program::{Program, folder, output_of};
+use rig::*;
+use tempfile::TempDir;
+
+const NOBODY: u32 = 65534;
+
+struct Postgres {
+    folder: TempDir,
+    port: u16,
+}
+
+impl Postgres {
+    fn new() -> Self {
+        let this = Self { folder: folder(), port: free_port() };
+        if fs::metadata(&this.folder).unwrap().uid() == 0 {
+            chown(&this.folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        output_of(this.command("initdb").args(["-U", "bartizan", "-A", "trust", "--no-sync"]));
+        this.start();
+        this
+    }
+
+    fn start(&self) {
+        let options = format!("-p {} -h 127.0.0.1 -k '' -F", self.port);
+        output_of(self.command("pg_ctl").args(["start", "-l", "log", "-o", &options]));
+    }
+
+    fn stop(&self) {
+        _ = self.command("pg_ctl").args(["stop", "-m", "immediate"]).output();
+    }
+
+    fn url(&self) -> String {
+        format!("postgres://bartizan@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// PostgreSQL does not run as root.
+    fn command(&self, name: &str) -> Command {
+        let version = fs::read_dir("/usr/lib/postgresql").unwrap().next().unwrap().unwrap();
+        let (mut command, owner) = (
+            Command::new(version.path().join("bin").join(name)),
+            fs::metadata(&self.folder).unwrap(),
+        );
+        command.uid(owner.uid()).gid(owner.gid()).current_dir(&self.folder).env("PGDATA", "data");
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+#[test]
+#[ignore = "outside suite: needs postgresql and nginx"]
+fn no_request_fails_and_no_event_is_lost_or_doubled_while_parts_go_down() {
+    let (postgres, application, scratch) = (Postgres::new(), Application::start(), folder());
+    let config = format!("database = '{}'\ntrusted_proxies = '127.0.0.1'", postgres.url());
+    let [mut doomed, survivor] = [(); 2].map(|()| Firewall::before(&application, &config));
+    let front = free_port();
+    let servers = format!(
+        "upstream fleet {{ server 127.0.0.1:{}; server 127.0.0.1:{}; }}
+         server {{ listen 127.0.0.1:{front}; location / {{ proxy_pass http://fleet; }} }}",
+        doomed.port, survivor.port
+    );
+    let _nginx = Program::nginx(scratch.path(), &servers, front);
+    let excluded = get(&format!("/editor{XSS_QUERY}"), "");
+    doomed.run(&["exclusions", "add", "--route", "/editor"]);
+    [&doomed, &survivor].map(|replica| replica.wait_for_status(&excluded, 200));
+
+    let (blocked, is_over, attacks) =
+        (Mutex::new(BTreeSet::new()), AtomicBool::new(false), Mutex::new(()));
+    let sent = || blocked.lock().unwrap().len() as u64;
+    let let_run = || {
+        let before = sent();
+        wait_for("more requests", || (sent() > before + 150).then_some(()));
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                assert_eq!(Client::to(front).ask(&excluded).status(), 200);
+            }
+        });
+        scope.spawn(|| {
+            for client in (0..250).cycle().take_while(|_| !is_over.load(Relaxed)) {
+                thread::sleep(Duration::from_millis(2));
+                let _turn = attacks.lock().unwrap();
+                let attack =
+                    get(&format!("/{XSS_QUERY}"), &format!("X-Forwarded-For: 192.0.2.{client}"));
+                let refusal = Client::to(front).ask(attack);
+                blocked.lock().unwrap().insert(refusal.event_id().to_owned());
+            }
+        });
+        let _end = Raise(&is_over);
+        let_run();
+        // A killed process takes with it what it has not written yet, so attacks pause for that.
+        let pause = attacks.lock().unwrap();
+        survivor.stored(sent());
+        doomed.process.kill().unwrap();
+        doomed.process.wait().unwrap();
+        drop(pause);
+        let_run();
+        postgres.stop();
+        survivor.line("events cannot be stored");
+        let_run();
+        postgres.start();
+        survivor.line("events are stored again");
+        let_run();
+    });
+    let stored = survivor.stored(sent());
+    let ids = stored.iter().map(|event| event["id"].as_str().unwrap().to_owned());
+    assert_eq!(BTreeSet::from_iter(ids), *blocked.lock().unwrap());
+
+    let rule = survivor.json(&["exclusions", "--json"]).remove(0);
+    survivor.run(&["exclusions", "remove", rule["id"].as_str().unwrap()]);
+    survivor.wait_for_status(&excluded, 403);
+}
+
+/// Ends the load even when an assertion fails.
+struct Raise<'a>(&'a AtomicBool);
+
+impl Drop for Raise<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[test]
+#[ignore = "outside suite: needs postgresql"]
+fn sqlite_moves_whole_and_every_command_and_page_works_on_postgresql() {
+    let (postgres, application, hook) =
+        (Postgres::new(), Application::start(), Application::start());
+    let single = Firewall::before(&application, "mode = 'monitor'");
+    for path in ["/a", "/b/%00", "/c"] {
+        single.ask(get(&format!("{path}?q=%00{}", &XSS_QUERY[3..]), ""));
+    }
+    let id = single.stored(3)[0]["id"].as_str().unwrap().to_owned();
+    single.run(&["exclusions", "add", &id]);
+    single.run(&["model", "promote", "built-in"]);
+    single.run(&["model", "try", "built-in"]);
+    single.run(&["database", "move", "--to", &postgres.url()]);
+    assert_eq!(
+        single.attempt(&["database", "move", "--to", &postgres.url()]).status.code(),
+        Some(2)
+    );
+
+    let config = format!(
+        "database = '{}'\nevents = {{ most = 10 }}\nban = {{ attacks = 12, within = '1m', duration = '1h' }}
+         [alerts]\nwebhook = '{}'\nleast_blocks = 5",
+        postgres.url(),
+        hook.url()
+    );
+    let replicas = [(); 2].map(|()| Firewall::before(&application, &config));
+    for command in
+        [&["events", "--json"][..], &["exclusions"], &["feedback"], &["report"], &["model"]]
+    {
+        assert_eq!(replicas[0].run(command), single.run(command));
+    }
+    let event = format!("/events/{id}");
+    let search = "/events?q=alert&class=xss&outcome=monitored&client=127.0.0.1";
+    for page in ["/?range=hour", search, &event, "/events/from/127.0.0.1", "/review", "/models"] {
+        let page = replicas[1].admin(page);
+        assert_eq!(page.status(), 200, "{}", page.text());
+    }
+
+    (0..12).for_each(|_| _ = replicas[0].ask(get(&format!("/{XSS_QUERY}"), "")));
+    replicas[1].wait_for_status(&get("/", ""), 403);
+    wait_for("the alert", || hook.seen().pop());
+    wait_for("the bound", || (replicas[0].json(&["events", "--json"]).len() == 10).then_some(()));
+    replicas[1].run(&["model", "rollback"]);
+    for mut replica in replicas {
+        replica.line("the configured model is in force again");
+        replica.signal("TERM");
+        replica.process.wait().unwrap();
+        assert!(!replica.log().contains("warning"), "{}", replica.log());
+    }
+    assert_eq!(hook.seen().len(), 0, "the alert is sent once");
+}

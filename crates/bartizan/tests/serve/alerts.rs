@@ -1,0 +1,77 @@
+//! Webhooks and syslog. E-mail is in the outside suite.
+
+use std::net::UdpSocket;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+
+use crate::rig::*;
+
+fn next_body(receiver: &Application) -> Value {
+    let request = wait_for("an alert", || receiver.seen().pop());
+    serde_json::from_slice(&request.body).unwrap()
+}
+
+#[test]
+fn the_test_reaches_each_channel_and_names_one_that_fails() {
+    let (application, hook, slack) =
+        (Application::start(), Application::start(), Application::start());
+    let syslog = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let config = format!(
+        "[alerts]\nwebhook = ['{}', 'http://127.0.0.1:{}/s3cret']\nslack = '{}'\nsyslog = 'udp://{}'",
+        hook.url(),
+        free_port(),
+        slack.url(),
+        syslog.local_addr().unwrap()
+    );
+    let output = Firewall::before(&application, &config).attempt(&["alerts", "test"]);
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(complaint.contains("refused") && !complaint.contains("s3cret"), "{complaint}");
+
+    assert_eq!(next_body(&hook)["alerts"][0]["kind"], "test");
+    assert_eq!(next_body(&slack)["blocks"][0]["text"]["type"], "plain_text");
+    let mut line = [0; 2048];
+    syslog.recv(&mut line).unwrap();
+    assert!(line.starts_with(b"<30>1 2"));
+}
+
+#[test]
+fn failed_reloads_are_grouped_retried_and_stay_text() {
+    let is_up = AtomicBool::new(false);
+    let slack = Application::answering(move |_, peer| {
+        let down = "HTTP/1.1 503 Down\r\nContent-Length: 0\r\n\r\n";
+        peer.send(if is_up.swap(true, Ordering::Relaxed) { Application::OK } else { down });
+        true
+    });
+    let application = Application::start();
+    let firewall = Firewall::before(&application, &format!("[alerts]\nslack = '{}'", slack.url()));
+    firewall.reload("mode = '<!channel>'");
+    firewall.reload("mode = '<!channel>'");
+    firewall.line("will try again");
+    slack.seen();
+    firewall.reload("[alerts.email]\npassword = hunter2");
+
+    let message = next_body(&slack).to_string();
+    assert!(message.contains("and 1 more") && message.contains("&lt;!channel&gt;"), "{message}");
+    assert!(!message.contains('<') && !(message + &firewall.log()).contains("hunter2"));
+}
+
+#[test]
+fn routine_blocks_wait_for_the_digest_and_a_surge_does_not() {
+    let (application, hook) = (Application::start(), Application::start());
+    let config = format!("[alerts]\nwebhook = '{}'\nleast_blocks = 20", hook.url());
+    let firewall = Firewall::before(&application, &config);
+    let attack =
+        |times| (0..times).for_each(|_| _ = firewall.ask(get(&format!("/a{XSS_QUERY}"), "")));
+    attack(3);
+    firewall.stored(3);
+    firewall.run(&["alerts", "digest"]);
+    let digest: Value = serde_json::from_slice(&hook.only_request().body).unwrap();
+    assert_eq!(digest["title"], "Bartizan: 3 of 3 requests were blocked in the last day");
+
+    attack(30);
+    let alert = next_body(&hook);
+    assert_eq!(alert["alerts"][0]["kind"], "block_rate");
+    assert!(alert["text"].as_str().unwrap().contains("Endpoints: GET /a ("));
+}

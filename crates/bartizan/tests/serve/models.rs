@@ -1,0 +1,106 @@
+//! Near misses, shadow, promotion and rollback, with the built-in model made more lenient.
+
+use std::fs;
+use std::path::Path;
+
+use bartizan_detect::Detector;
+use bartizan_ml::ModelFile;
+use bartizan_request::Field;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::rig::*;
+
+/// Past any log-odds that the judge gives.
+const LENIENT: f32 = 60.0;
+
+fn model(even_odds: f32) -> ModelFile {
+    let mut file = Detector::embedded().to_file();
+    let mut settings: Value = file.settings().unwrap();
+    settings["even_odds"] = json!(even_odds);
+    file.set_settings(&settings);
+    file
+}
+
+#[test]
+fn a_near_miss_is_stored_and_can_be_confirmed_as_an_attack() {
+    let (application, folder, mut score) = (Application::start(), TempDir::new().unwrap(), 0.0);
+    let lenient = Detector::from_file(&model(LENIENT)).unwrap();
+    lenient.examine(&Field::of_value(XSS.as_bytes()), 0.0, &mut |hit| score = hit.score.max(score));
+    model(LENIENT + score.ln() + 0.6).save(&folder.path().join("unsure")).unwrap();
+    let command = ["serve", "--upstream", &application.url(), "--model", "unsure"];
+    let firewall = Firewall::start_in(folder, &command, "");
+
+    assert_eq!(firewall.status(get(&format!("/{XSS_QUERY}"), "")), 200);
+    let event = &firewall.stored(1)[0];
+    assert_eq!(
+        json!([event["action"], event["reason"], event["status"]]),
+        json!(["passed", "near_miss", 200])
+    );
+
+    firewall.run(&["feedback", "attack", event["id"].as_str().unwrap()]);
+    firewall.run(&["feedback", "benign", "--value", "-- a signature"]);
+    let rows = firewall.json(&["feedback", "export"]);
+    assert_eq!(
+        json!(Vec::from_iter(rows.iter().map(|row| [&row["label"], &row["class"], &row["value"]]))),
+        json!([["benign", null, "-- a signature"], ["attack", "xss", XSS]])
+    );
+}
+
+#[test]
+fn a_candidate_is_watched_in_shadow_then_promoted_and_rolled_back() {
+    let application = Application::start();
+    let (firewall, attack) =
+        (Firewall::before(&application, ""), get(&format!("/{XSS_QUERY}"), ""));
+    model(LENIENT).save(&firewall.path("lenient")).unwrap();
+    firewall.run(&["model", "try", "lenient"]);
+    firewall.line("runs in shadow");
+    assert_eq!((firewall.status(get("/", "")), firewall.status(&attack)), (200, 403));
+    wait_for("the comparison", || {
+        let expected = "Compared 2, skipped 0: it would block 0 more and pass 1 more";
+        firewall.run(&["model"]).contains(expected).then_some(())
+    });
+    let [difference] = firewall.json(&["model", "--json"]).try_into().unwrap();
+    assert_eq!(json!([difference["change"], difference["evidence"]]), json!(["would_pass", XSS]));
+
+    fs::remove_file(firewall.path("lenient")).unwrap();
+    firewall.run(&["model", "promote"]);
+    firewall.wait_for_status(&attack, 200);
+    firewall.reload("");
+    assert_eq!(firewall.status(&attack), 200);
+
+    let line =
+        format!("192.0.2.1 - - [02/Jan/2027:10:00:00 +0000] \"GET /{XSS_QUERY} HTTP/1.1\" 200 5\n");
+    fs::write(firewall.path("access.log"), line).unwrap();
+    let replay = firewall.attempt(&["model", "compare", "built-in", "access.log"]);
+    assert_eq!(replay.status.code(), Some(1));
+    assert!(replay.stdout.starts_with(b"access.log:1: would block xss"), "{replay:?}");
+
+    firewall.run(&["model", "rollback"]);
+    firewall.wait_for_status(&attack, 403);
+    assert_eq!(firewall.attempt(&["model", "rollback"]).status.code(), Some(2));
+}
+
+#[test]
+fn a_backdoored_model_needs_a_flag_and_an_unaudited_one_is_noted() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    let save = |path: &Path, audit: Value| {
+        let mut file = model(LENIENT);
+        file.provenance.insert(Detector::AUDIT.to_owned(), audit);
+        file.save(path).unwrap();
+    };
+    save(&firewall.path("poisoned"), json!({ "backdoored": true }));
+    save(&firewall.path("unknown"), Value::Null);
+
+    let serve = ["serve", "--mirror", "--listen", "0", "--admin", "0", "--model", "poisoned"];
+    for command in [&serve[..], &["model", "promote", "poisoned"]] {
+        let refusal = String::from_utf8(firewall.attempt(command).stderr).unwrap();
+        assert!(refusal.contains("--allow-backdoored"), "{refusal}");
+    }
+    assert!(firewall.reload("model = 'poisoned'").contains("failed"));
+    firewall.reload("model = 'unknown'");
+    firewall.line("never audited");
+    firewall.run(&["model", "promote", "poisoned", "--allow-backdoored"]);
+    firewall.line("found a backdoor in the model in force");
+}

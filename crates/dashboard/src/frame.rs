@@ -1,0 +1,83 @@
+//! What surrounds every page: the navigation, and the mode in force.
+
+use std::convert::Infallible;
+
+use askama::Template;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::response::Html;
+use bartizan_policy::config::Mode;
+use bartizan_policy::printable;
+use bartizan_proxy::SiteStatus;
+use bartizan_store::Store;
+
+use crate::access::Proof;
+use crate::{App, Failure};
+
+pub type Page = Result<Html<String>, Failure>;
+
+pub struct Section {
+    pub name: &'static str,
+    pub path: &'static str,
+    /// The outline of its icon, on a grid of 24 by 24.
+    pub icon: &'static str,
+}
+
+pub const SECTIONS: &[Section] = &[
+    Section { name: "Overview", path: "/", icon: "M4 20V11M10 20V4M16 20v-6M21 20H3" },
+    Section {
+        name: "Events",
+        path: "/events",
+        icon: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
+    },
+    Section { name: "Review", path: "/review", icon: "M4 5h16v14H4zM8.5 12l2.5 2.5 4.5-5" },
+    Section { name: "Exclusions", path: "/exclusions", icon: "M4 5h16l-6 8v6l-4-2v-4z" },
+    Section { name: "Models", path: "/models", icon: "M12 4l9 5-9 5-9-5zM3 14l9 5 9-5" },
+];
+
+pub struct Frame {
+    pub app: App,
+    /// For a hidden field in each form.
+    pub proof: String,
+    pub sites: Vec<SiteStatus>,
+    section: String,
+}
+
+impl FromRequestParts<App> for Frame {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Infallible> {
+        let Proof { proof } = head.extensions.remove().unwrap_or_default();
+        let section = format!("/{}", head.uri.path().split('/').nth(1).unwrap_or_default());
+        Ok(Self { app: app.clone(), proof, sites: app.console.sites(), section })
+    }
+}
+
+impl Frame {
+    pub fn store(&self) -> &Store {
+        self.app.console.store()
+    }
+
+    pub fn is_in(&self, section: &Section) -> bool {
+        self.section == section.path
+    }
+
+    pub fn monitored_sites(&self) -> Vec<&str> {
+        let monitored = self.sites.iter().filter(|site| site.mode == Mode::Monitor);
+        monitored.map(|site| &*site.name).collect()
+    }
+
+    pub fn mode(&self) -> String {
+        match (self.monitored_sites().len(), self.sites.len()) {
+            (0, _) => "Blocking".to_owned(),
+            (some, all) if some == all => "Monitoring only".to_owned(),
+            (some, all) => format!("Blocking on {} of {all} sites", all - some),
+        }
+    }
+}
+
+/// Templates escape markup. Characters that would hide or reorder text are spelled out here.
+pub fn render(page: &impl Template) -> Html<String> {
+    let html = page.render().unwrap_or_else(|error| error.to_string());
+    Html(Vec::from_iter(html.split('\n').map(|line| printable(line, usize::MAX))).join("\n"))
+}

@@ -1,0 +1,91 @@
+//! Searching and exporting events.
+
+use askama::Template;
+use axum::Router;
+use axum::extract::Query;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use bartizan_store::{Cursor, Event, Filter, Found, Outcome};
+use serde::{Deserialize, Serialize};
+
+use crate::frame::{Frame, render};
+use crate::{App, Failure, csv_lines, words};
+
+const SHOWN: u32 = 50;
+const EXPORTED: u32 = 2000;
+
+/// As the form sends it: an empty text does not narrow the search.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Search {
+    /// An event's id, a client's address, or any text.
+    q: String,
+    client: String,
+    class: String,
+    outcome: String,
+    endpoint: String,
+    from: String,
+}
+
+#[derive(Template)]
+#[template(path = "events.html")]
+struct Events {
+    frame: Frame,
+    search: Search,
+    events: Vec<Event>,
+    next: Option<Cursor>,
+}
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/events", get(page))
+        .route("/events.csv", get(table))
+        .route("/api/events", get(list))
+}
+
+async fn page(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
+    // People paste the id with the words around it.
+    let mut parts = search.q.split(|letter: char| !letter.is_ascii_alphanumeric());
+    if let Some(id) = parts.find(|part| part.len() == 16)
+        && let Some(event) = frame.store().event(id).await?
+    {
+        return Ok(Redirect::to(&format!("/events/{}", event.id)).into_response());
+    }
+    let Found { events, next } = search.run(&frame, SHOWN).await?;
+    Ok(render(&Events { frame, search, events, next }).into_response())
+}
+
+async fn table(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
+    let table = csv_lines(&search.run(&frame, EXPORTED).await?.events, true);
+    Ok(super::download("events.csv", "text/csv; charset=utf-8", table))
+}
+
+async fn list(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
+    let Found { events, next } = search.run(&frame, 10 * SHOWN).await?;
+    let next = next.map(|next| next.to_string());
+    Ok(super::json(&serde_json::json!({ "events": events, "next": next })))
+}
+
+impl Search {
+    async fn run(&self, frame: &Frame, most: u32) -> Result<Found, Failure> {
+        let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let typed_client = self.q.trim().parse().ok();
+        let filter = Filter {
+            client: typed_client.or(self.client.parse().ok()),
+            endpoint: filled(&self.endpoint),
+            kind: filled(&self.class),
+            outcome: Outcome::named(&self.outcome),
+            text: filled(&self.q).filter(|_| typed_client.is_none()),
+            ..Filter::default()
+        };
+        Ok(frame.store().search(&filter, self.from.parse().ok().as_ref(), most).await?)
+    }
+
+    fn query(&self) -> String {
+        serde_urlencoded::to_string(self).unwrap_or_default()
+    }
+
+    fn going_on(&self, next: &Cursor) -> String {
+        Self { from: next.to_string(), ..self.clone() }.query()
+    }
+}

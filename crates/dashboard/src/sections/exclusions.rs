@@ -1,0 +1,48 @@
+use askama::Template;
+use axum::extract::Path;
+use axum::response::{Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Form, Router};
+use bartizan_store::StoredExclusion;
+use serde::Deserialize;
+
+use crate::frame::{Frame, Page, render};
+use crate::{App, Failure, words};
+
+#[derive(Template)]
+#[template(path = "exclusions.html")]
+struct Exclusions {
+    frame: Frame,
+    exclusions: Vec<StoredExclusion>,
+}
+
+#[derive(Deserialize)]
+struct Removal {
+    /// The event to go back to.
+    event: Option<String>,
+}
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/exclusions", get(page))
+        .route("/exclusions/{id}/remove", post(remove))
+        .route("/api/exclusions", get(list))
+}
+
+async fn page(frame: Frame) -> Page {
+    Ok(render(&Exclusions { exclusions: frame.store().exclusions().await?, frame }))
+}
+
+async fn list(frame: Frame) -> Result<Response, Failure> {
+    Ok(super::json(&frame.store().exclusions().await?))
+}
+
+async fn remove(
+    frame: Frame,
+    Path(id): Path<String>,
+    Form(Removal { event }): Form<Removal>,
+) -> Result<Redirect, Failure> {
+    frame.store().remove_exclusion(&id).await?;
+    let event = event.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    Ok(Redirect::to(&event.map_or("/exclusions".to_owned(), |id| format!("/events/{id}"))))
+}

@@ -1,0 +1,28 @@
+//! The report on monitor mode.
+
+use askama::Template;
+use axum::Router;
+use axum::routing::get;
+use bartizan_store::{Report, Time};
+
+use crate::frame::{Frame, Page, render};
+use crate::{App, words};
+
+/// `bartizan report` reads them all.
+const LATEST: u32 = 5000;
+
+#[derive(Template)]
+#[template(path = "review.html")]
+struct Review {
+    frame: Frame,
+    report: Report,
+}
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/review", get(page))
+}
+
+async fn page(frame: Frame) -> Page {
+    let report = frame.store().report(Time::default(), LATEST, 30).await?;
+    Ok(render(&Review { frame, report }))
+}
