@@ -30,8 +30,9 @@ const EXAMPLES_PER_ROW: usize = 2;
 /// Even a small file gets enough generated examples to learn every class from.
 const EXAMPLES_PER_ROUND: std::ops::RangeInclusive<usize> = 30_000..=800_000;
 
-/// Attacks are nearly half of the examples and a tiny share of traffic.
-const EVEN_ODDS: f32 = 2.5;
+/// Attacks are nearly half of the examples and a tiny share of traffic. With sources held out of
+/// training, false alarms on them fall steeply up to about here, and misses hardly rise.
+const EVEN_ODDS: f32 = 4.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainOptions {
