@@ -46,12 +46,14 @@ def configuration(origin_port: int) -> str:
 
 
 @contextlib.contextmanager
-def firewall(port: int, origin_port: int, *flags: str) -> Iterator[Firewall]:
+def firewall(
+    port: int, origin_port: int, *flags: str, settings: str = ""
+) -> Iterator[Firewall]:
     if is_listening(port):
         raise SystemExit(f"port {port} is in use")
     with tempfile.TemporaryDirectory() as name:
         config, log = Path(name, "bartizan.toml"), Path(name, "log")
-        config.write_text(configuration(origin_port))
+        config.write_text(settings or configuration(origin_port))
         command = [str(BINARY), "serve", f"--config={config}", f"--data-dir={name}"]
         command += [f"--listen={port}", "--admin=0", *flags]
         started = time.perf_counter()

@@ -82,10 +82,16 @@ fn no_request_fails_and_no_event_is_lost_or_doubled_while_parts_go_down() {
     let _nginx = Program::nginx(scratch.path(), &servers, front);
     let excluded = get(&format!("/editor{XSS_QUERY}"), "");
     doomed.run(&["exclusions", "add", "--route", "/editor"]);
-    [&doomed, &survivor].map(|replica| replica.wait_for_status(&excluded, 200));
 
     let (blocked, is_over, attacks) =
         (Mutex::new(BTreeSet::new()), AtomicBool::new(false), Mutex::new(()));
+    for replica in [&doomed, &survivor] {
+        wait_for("the exclusion", || {
+            let answer = replica.ask(&excluded);
+            blocked.lock().unwrap().extend(answer.header("x-bartizan-event").map(str::to_owned));
+            (answer.status() == 200).then_some(())
+        });
+    }
     let sent = || blocked.lock().unwrap().len() as u64;
     let let_run = || {
         let before = sent();

@@ -27,11 +27,10 @@ pub(crate) struct WorstSpan {
 
 impl WorstSpan {
     pub fn new(route: &Route<'_>) -> Self {
-        let applies = |rule: &&Arc<Exclusion>| !route.is_ambiguous() && rule.applies_to(route);
         Self {
             detector: Arc::clone(&route.policy.detector),
             floor: route.site.floor,
-            exclusions: route.site.exclusions.iter().filter(applies).cloned().collect(),
+            exclusions: route.exclusions(),
             finding: None,
             flagged: Vec::new(),
             memo: Arc::clone(&route.policy.memo),

@@ -7,6 +7,7 @@ use bartizan_alerts::Channels;
 use bartizan_detect::Detector;
 use bartizan_policy::config::{Ban, Dialect, Mode, Retention, Timeouts};
 use bartizan_policy::{Config, Policy, Route};
+use bartizan_profile::Profile;
 use bartizan_store::Store;
 
 use crate::SetupError;
@@ -27,6 +28,8 @@ const LONGEST_MONITORED_HEAD: u64 = 4 << 20;
 pub struct Setup {
     pub config: Config,
     pub detector: Arc<Detector>,
+    /// Its anomalies are recorded, and never block.
+    pub profile: Option<Arc<Profile>>,
 }
 
 impl Setup {
@@ -36,9 +39,14 @@ impl Setup {
         Ok(Settings::build(self, &Metrics::new(), None)?.describe())
     }
 
-    /// The configured rules around any model.
+    /// The configured rules and profile around any model.
     pub(crate) fn policy(&self, detector: &Arc<Detector>) -> Arc<Policy> {
-        Arc::new(Policy::configured(Arc::clone(detector), &self.config))
+        Arc::new(self.bare_policy(detector).with_profile(self.profile.clone()))
+    }
+
+    /// For comparing models, where an anomaly would hide their difference.
+    pub(crate) fn bare_policy(&self, detector: &Arc<Detector>) -> Policy {
+        Policy::configured(Arc::clone(detector), &self.config)
     }
 }
 

@@ -26,7 +26,7 @@ impl Shadow {
     /// The thread ends when this is dropped.
     pub fn start(
         model: &str,
-        [active, candidate]: [Arc<Policy>; 2],
+        [active, candidate]: [Policy; 2],
         recorder: &Arc<Recorder>,
     ) -> io::Result<Self> {
         let (queue, copies) = sync_channel(QUEUE);

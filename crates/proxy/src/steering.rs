@@ -73,7 +73,7 @@ impl Steering {
         setup.config.stored_exclusions.clone_from(&self.exclusions);
         let active = self.promoted.as_ref().map_or(&setup.detector, |model| &model.detector);
         let shadow = self.candidate.as_ref().map(|Loaded { name, detector }| {
-            let policies = [setup.policy(active), setup.policy(detector)];
+            let policies = [active, detector].map(|model| setup.bare_policy(model));
             Shadow::start(&name.id, policies, &shared.recorder)
         });
         let shadow = shadow.transpose().unwrap_or_else(|error| {

@@ -19,7 +19,10 @@ impl Store {
             SELECT span, subject, start, name FROM (
                 SELECT span, subject, start, name, row_number() OVER (
                     PARTITION BY span, subject, start ORDER BY requests DESC
-                ) AS place FROM tallies
+                ) AS place FROM tallies WHERE (span, subject, start) IN (
+                    SELECT span, subject, start FROM tallies
+                    GROUP BY span, subject, start HAVING count(*) > 40
+                )
             ) AS ranked WHERE place > 40)";
 
         let (pool, now) = (self.pool().await?, Time::now());

@@ -94,7 +94,11 @@ impl CommonArgs {
         config.allow_backdoored |= self.allow_backdoored;
         config.model = self.policy.model.model.clone().or(config.model.take());
         self.place.lay_over(&mut config);
-        Ok(Setup { detector: self.policy.detector(&config)?, config })
+        Ok(Setup {
+            detector: self.policy.detector(&config)?,
+            profile: self.policy.profile()?,
+            config,
+        })
     }
 }
 

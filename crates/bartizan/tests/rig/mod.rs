@@ -1,6 +1,6 @@
 //! The real binary, an application behind it, and a client that sends exact bytes.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
 mod application;
 mod client;

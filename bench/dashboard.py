@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Stores a million events through `bartizan serve`, and times the dashboard's pages.
+
+Build first: cargo build --release
+"""
+
+import argparse
+import http.client
+import json
+import random
+import re
+import socket
+import sqlite3
+import statistics
+import time
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+from proxy_firewall import Firewall, firewall
+
+ATTACKS = ["' OR {}=1 -- ", "<script>alert({})</script>", "../../../etc/passwd{}"]
+BURST = 500
+HOUR = 3_600_000
+# One site blocks and one monitors. The requests are put as Envoy puts its questions.
+CONFIGURATION = 'site = [{ host = "trial.example", mode = "monitor" }]'
+FLAGS = ["--forward-auth=envoy", "--trusted-proxy=127.0.0.1", "--threads=1"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=19110)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    args = parser.parse_args()
+    with firewall(args.port, 0, *FLAGS, settings=CONFIGURATION) as ours:
+        fill(ours, args.events)
+        time_pages(ours)
+
+
+def fill(ours: Firewall, events: int) -> None:
+    """Sends no faster than events are stored, since a flood would only be counted."""
+    rng, path = random.Random(1), ours.log.with_name("bartizan.db")
+    with (
+        closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database,
+        socket.create_connection(("127.0.0.1", ours.port)) as connection,
+    ):
+        for sent in range(BURST, events + 1, BURST):
+            connection.sendall(b"".join(attack(rng) for _ in range(BURST)))
+            answers = b""
+            while answers.count(b"HTTP/1.1 ") < BURST:
+                answers += connection.recv(1 << 20)
+            most_waiting = 6 * BURST if sent + BURST <= events else 0
+            stored = "SELECT coalesce(max(rowid), 0) FROM events"
+            while database.execute(stored).fetchone()[0] < sent - most_waiting:
+                time.sleep(0.005)
+        # The counts of a month as busy as this hour.
+        for hours in range(1, 720):
+            database.execute(
+                """INSERT OR IGNORE INTO tallies
+                SELECT span, subject, start - ?1 * span, name || ?1, requests FROM tallies
+                WHERE span = ?2 AND start >= ?3 AND subject <> 'traffic'
+                ORDER BY row_number() OVER (PARTITION BY subject ORDER BY requests DESC)
+                LIMIT 90""",
+                (hours, HOUR, (int(time.time() * 1000) - 600_000) // HOUR * HOUR),
+            )
+        count = database.execute("SELECT count(*) FROM events").fetchone()[0]
+    print(
+        f"{count} events in {path.stat().st_size / 1e6:.0f} MB, at "
+        f"{ours.cpu_seconds() / events * 1e6:.0f} µs of CPU each and at most "
+        f"{ours.megabytes('VmHWM'):.0f} MB resident",
+        flush=True,
+    )
+
+
+def attack(rng: random.Random) -> bytes:
+    """From a few busy clients and very many rare ones, to as many endpoints."""
+    is_usual = rng.random() < 0.5
+    client = rng.randrange(1500) if is_usual else rng.randrange(1 << 24)
+    page = "search" if is_usual else "".join(rng.choices("abcdefghijklmnop", k=5))
+    text = quote(rng.choice(ATTACKS).format(rng.randrange(10**6)))
+    return (
+        f"GET /{page}?q={text} HTTP/1.1\r\nHost: {rng.choice(['shop', 'trial'])}.example\r\n"
+        f"X-Forwarded-For: 10.{'.'.join(map(str, client.to_bytes(3)))}\r\n\r\n"
+    ).encode()
+
+
+def time_pages(ours: Firewall) -> None:
+    with ours.log.open() as log:
+        port = int(re.findall(r"admin on http://127.0.0.1:(\d+)", log.read(4096))[0])
+    token = Path(ours.log.with_name("admin-token")).read_text().strip()
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+
+    def fetch(path: str) -> tuple[float, bytes]:
+        started = time.perf_counter()
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+        answer = connection.getresponse()
+        body = answer.read()
+        if answer.status >= 400:
+            raise SystemExit(f"{path}: {answer.status}")
+        return (time.perf_counter() - started) * 1e3, body
+
+    busy = "endpoint=GET+/search"
+    event = json.loads(fetch(f"/api/events?{busy}")[1])["events"][0]
+    print(f"{'page':52}{'median ms':>10}{'most':>6}")
+    for path in [
+        *(f"/?range={period}" for period in ("hour", "day", "week", "month")),
+        "/events",
+        f"/events?q={event['id']}",
+        "/events?q=nothing-holds-this",
+        f"/events?{busy}&class=xxe",
+        "/events?class=sqli&outcome=noted",
+        f"/events/{event['id']}",
+        f"/events/from/{event['client']}?range=month",
+        "/review",
+        "/events.csv",
+    ]:
+        times = [fetch(path)[0] for _ in range(7)]
+        print(f"{path:52}{statistics.median(times):10.1f}{max(times):6.0f}", flush=True)
+    print(f"at most {ours.megabytes('VmHWM'):.0f} MB resident")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use bartizan_policy::config::Retention;
+use bartizan_store::{
+    EVENTS_A_MINUTE, Error, Event, Filter, Period, Recorder, Store, Subject, Time, new_id,
+};
+use sqlx::{Connection, SqliteConnection};
+use tempfile::TempDir;
+
+fn open() -> (TempDir, Store) {
+    let folder = tempfile::Builder::new().prefix("odd ?#%41 é").tempdir().unwrap();
+    let store = Store::new(None, folder.path()).unwrap();
+    (folder, store)
+}
+
+fn event(client: &str, time: Time) -> Event {
+    let client = Some(client.parse::<IpAddr>().unwrap());
+    Event { id: new_id(), time, client, kind: "denied".into(), requests: 1, ..Event::default() }
+}
+
+async fn all(store: &Store, filter: &Filter, page: u32) -> Vec<Event> {
+    let (mut events, mut from) = (Vec::new(), None);
+    loop {
+        let found = store.search(filter, from.as_ref(), page).await.unwrap();
+        events.extend(found.events);
+        from = found.next;
+        if from.is_none() {
+            return events;
+        }
+    }
+}
+
+async fn execute(folder: &Path, script: &'static str) {
+    let options = sqlx::sqlite::SqliteConnectOptions::new().create_if_missing(true);
+    let options = options.filename(folder.join("bartizan.db"));
+    let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
+    sqlx::raw_sql(script).execute(&mut connection).await.unwrap();
+    connection.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn paging_yields_every_match_once_even_among_equal_times_and_past_one_reach() {
+    let ((folder, store), mut rng) = (open(), fastrand::Rng::with_seed(1));
+    let events = Vec::from_iter((0..300).map(|_| event("192.0.2.1", Time(rng.i64(0..5) * 9000))));
+    store.import(events.clone(), vec![]).await.unwrap();
+    let ids = |events: &[Event]| HashSet::<String>::from_iter(events.iter().map(|e| e.id.clone()));
+    let found = all(&store, &Filter::default(), 7).await;
+    assert_eq!((found.len(), ids(&found)), (300, ids(&events)));
+
+    const OTHERS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 36000)
+        INSERT INTO events SELECT i, i, '', '', '', 'other', '', '', 0, '', 0, '', 'filler', '{}',
+        1, '', '', '' FROM n";
+    execute(folder.path(), OTHERS).await;
+    let filter = Filter { site: Some(String::new()), ..Filter::default() };
+    assert_eq!(all(&store, &filter, 1000).await, found);
+}
+
+#[tokio::test]
+async fn a_subscribers_flood_is_counted_whole_and_leaves_room_for_others() {
+    let ((_folder, store), recorder, now) = (open(), Recorder::default(), Time::now());
+    let kept = (0..9999).filter(|at| recorder.record(event(&format!("2001:db8::{at}"), now)));
+    assert_eq!(kept.count(), EVENTS_A_MINUTE as usize);
+    recorder.flush(&store).await.unwrap();
+    assert!(!recorder.record(event("2001:db8::1", now)));
+    assert!(recorder.record(event("192.0.2.1", now)));
+    recorder.flush(&store).await.unwrap();
+
+    let floods = all(&store, &Filter { kind: Some("flood".into()), ..Filter::default() }, 9).await;
+    assert_eq!(Vec::from_iter(floods.iter().map(|flood| flood.requests)), [8800]);
+    let top = store.top(Subject::Client, Period::HOUR, 5).await.unwrap();
+    assert_eq!(top, [("2001:db8::".to_owned(), 10_000), ("192.0.2.1".to_owned(), 1)]);
+}
+
+#[tokio::test]
+async fn old_events_expire_and_the_busiest_clients_pay_for_the_bound() {
+    let ((_folder, store), now, day) = (open(), Time::now(), Duration::from_hours(24));
+    let sent =
+        [("10.0.0.1", 9, 31), ("10.0.0.2", 120, 2), ("10.0.0.3", 300, 1), ("10.0.0.4", 900, 0)];
+    for (client, count, age) in sent {
+        let events = (0..count).map(|_| event(client, now - day * age));
+        store.import(events.collect(), vec![]).await.unwrap();
+    }
+    store.prune(Retention { most: 520, ..Retention::default() }).await.unwrap();
+    for ((client, ..), left) in sent.into_iter().zip([0, 120, 200, 200]) {
+        let filter = Filter { client: client.parse().ok(), ..Filter::default() };
+        assert_eq!(all(&store, &filter, 1000).await.len(), left, "{client}");
+    }
+}
+
+#[tokio::test]
+async fn a_claim_goes_to_one_caller_until_it_ends() {
+    let (_folder, store) = open();
+    let claim =
+        async |name, seconds| store.claim(name, Duration::from_secs(seconds)).await.unwrap();
+    assert_eq!([claim("a", 60).await, claim("a", 60).await], [true, false]);
+    assert_eq!([claim("b", 0).await, claim("b", 0).await], [true, true]);
+}
+
+#[tokio::test]
+async fn the_first_format_opens_and_another_kind_or_version_is_named() {
+    let (folder, store) = open();
+    execute(folder.path(), include_str!("version-1.sql")).await;
+    let event = store.event("6f1c09a2e4b7d358").await.unwrap().unwrap();
+    assert_eq!(event.excerpt().unwrap(), "see <script>alert(1)</script>");
+    assert!(store.exclusions().await.unwrap()[0].covers(&event));
+
+    execute(folder.path(), "INSERT INTO bartizan_versions VALUES (999)").await;
+    let later = Store::new(None, folder.path()).unwrap().exclusions().await;
+    assert!(matches!(later, Err(Error::OtherVersion { found: 999, .. })));
+
+    let (folder, store) = open();
+    execute(folder.path(), "CREATE TABLE events (theirs TEXT)").await;
+    assert!(matches!(store.exclusions().await, Err(Error::OtherKind)));
+}
