@@ -13,7 +13,7 @@ fn accuracy(files: &[&str], flags: &str) -> f64 {
     let folder = tempfile::tempdir().unwrap();
     let output = Command::new(env!("CARGO_BIN_EXE_bartizan"))
         .current_dir(&folder)
-        .args(format!("train --out model --json --validation 0.2 {flags}").split(' '))
+        .args(format!("train --out model --json --no-audit --validation 0.2 {flags}").split(' '))
         .args(files.iter().map(|file| data.join("papers").join(file)))
         .output()
         .unwrap();

@@ -54,8 +54,10 @@ fn each_architecture_trains_and_then_works_in_eval_and_scan() {
     });
     std::fs::write(folder.path().join("access.log"), log.concat()).unwrap();
     for arch in ["text-cnn", "bilstm", "tiny-bert"] {
-        let trained =
-            json(&folder, &format!("train named.csv --arch {arch} --out m --epochs 3 --json"));
+        let trained = json(
+            &folder,
+            &format!("train named.csv --arch {arch} --out m --epochs 3 --no-audit --json"),
+        );
         assert_eq!(
             trained["validation"]["confusion"]["labels"],
             serde_json::json!(["benign", "sqli", "xss"])
@@ -76,19 +78,17 @@ fn each_architecture_trains_and_then_works_in_eval_and_scan() {
 #[test]
 fn the_default_architecture_is_the_cascade() {
     let folder = folder();
-    let trained = json(&folder, "train named.csv --out m --epochs 1 --validation 0.2 --json");
+    let trained =
+        json(&folder, "train named.csv --out m --epochs 1 --validation 0.2 --no-audit --json");
     assert_eq!((&trained["rows"], &trained["validation"]["rows"]), (&320.into(), &80.into()));
     assert!(json(&folder, "eval named.csv --model m --json")["accuracy"].as_f64().unwrap() > 0.9);
-    assert!(
-        error(&folder, "train named.csv --from m --out n").contains("cannot continue a cascade")
-    );
 }
 
 #[test]
 fn a_dozen_rows_are_enough_to_learn_from() {
     let folder = folder();
     std::fs::write(folder.path().join("few.csv"), table(6, ["0", "1", "1"])).unwrap();
-    assert!(run(&folder, "train few.csv --arch text-cnn --out m").status.success());
+    assert!(run(&folder, "train few.csv --arch text-cnn --out m --no-audit").status.success());
     assert!(json(&folder, "eval binary.csv --model m --json")["accuracy"].as_f64().unwrap() > 0.95);
 }
 
@@ -96,33 +96,24 @@ fn a_dozen_rows_are_enough_to_learn_from() {
 fn the_same_seed_gives_the_same_file() {
     let folder = folder();
     let model = |seed| {
-        run(&folder, &format!("train binary.csv --arch text-cnn --out m --epochs 1 --seed {seed}"));
+        run(
+            &folder,
+            &format!(
+                "train binary.csv --arch text-cnn --out m --epochs 1 --no-audit --seed {seed}"
+            ),
+        );
         std::fs::read(folder.path().join("m")).unwrap()
     };
     assert!(model(1) == model(1) && model(1) != model(2));
 }
 
 #[test]
-fn training_goes_on_from_a_model() {
-    let folder = folder();
-    let loss =
-        |args| json(&folder, args)["history"]["epochs"][0]["training"]["loss"].as_f64().unwrap();
-    let fresh = loss("train named.csv --arch text-cnn --out first --epochs 3 --json");
-    assert!(loss("train named.csv --from first --out second --epochs 1 --json") < fresh / 3.0);
-    assert!(
-        error(&folder, "train named.csv --from first --arch bilstm --out m")
-            .contains("is a text-cnn model")
-    );
-    assert!(
-        error(&folder, "train binary.csv --from first --out m")
-            .contains("knows the classes benign, sqli, xss")
-    );
-}
-
-#[test]
 fn a_line_model_is_given_whole_lines() {
     let folder = folder();
-    run(&folder, "train binary.csv --arch text-cnn --preset paper-000 --out m --epochs 5");
+    run(
+        &folder,
+        "train binary.csv --arch text-cnn --preset paper-000 --out m --epochs 5 --no-audit",
+    );
     let request =
         "GET /a?b=1&q=%3Cscript%3Ealert(9)%3C/script%3E HTTP/1.1\r\nHost: example.com\r\n\r\n";
     std::fs::write(folder.path().join("raw.txt"), request).unwrap();
@@ -139,7 +130,7 @@ fn mistakes_are_named_and_cost_nothing() {
     std::fs::write(folder.path().join("m"), "an older model").unwrap();
     for (args, cause) in [
         ("one.csv --arch bilstm --out m", "no benign rows"),
-        ("binary.csv --arch bilstm --out binary.csv", "one of the data files"),
+        ("binary.csv --arch bilstm --out binary.csv", "one of the input files"),
         ("binary.csv --arch bilstm --out missing/m", "cannot write missing/m"),
         ("binary.csv --arch bilstm --out m --validation 1", "fraction from 0 to 0.5"),
         ("binary.csv --preset paper-000 --out m", "need --arch"),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, ensure};
 use bartizan_corpus::{Dataset, Hints, LabelRule, Row};
 
 #[derive(clap::Args)]
@@ -15,6 +16,13 @@ pub struct DataArgs {
     /// The same, of attacks; may be repeated
     #[arg(long, value_name = "FILE")]
     pub attack: Vec<PathBuf>,
+    #[command(flatten)]
+    columns: ColumnArgs,
+}
+
+/// The flags that settle what an ambiguous file means.
+#[derive(clap::Args)]
+pub struct ColumnArgs {
     /// The column that holds the text, by name or by number from 1
     #[arg(long, value_name = "COLUMN")]
     text_column: Option<String>,
@@ -26,22 +34,42 @@ pub struct DataArgs {
     label: Vec<LabelRule>,
 }
 
-impl DataArgs {
-    /// Every row, in the order of the files: labelled, then benign, then attack.
-    /// Unreadable lines are named on standard error.
-    pub fn load(&self) -> anyhow::Result<Vec<Row>> {
+impl ColumnArgs {
+    /// The rows of labelled files. Unreadable lines are named on standard error.
+    pub fn load(&self, labelled: &[PathBuf]) -> anyhow::Result<Vec<Row>> {
+        self.load_all(labelled, &[], &[])
+    }
+
+    fn load_all(
+        &self,
+        labelled: &[PathBuf],
+        benign: &[PathBuf],
+        attack: &[PathBuf],
+    ) -> anyhow::Result<Vec<Row>> {
         let hints = Hints {
             text_column: self.text_column.clone(),
             label_column: self.label_column.clone(),
             labels: self.label.clone(),
         };
         let mut dataset = Dataset::default();
-        dataset.add_labelled(&self.data, &hints)?;
-        dataset.add_unlabelled(&self.benign, false, &hints)?;
-        dataset.add_unlabelled(&self.attack, true, &hints)?;
+        dataset.add_labelled(labelled, &hints)?;
+        dataset.add_unlabelled(benign, false, &hints)?;
+        dataset.add_unlabelled(attack, true, &hints)?;
         dataset.skipped.iter().for_each(|skipped| eprintln!("bartizan: {skipped}"));
-        anyhow::ensure!(!dataset.rows.is_empty(), "the data holds no rows");
+        ensure!(!dataset.rows.is_empty(), "the data holds no rows");
         Ok(dataset.rows)
+    }
+}
+
+impl DataArgs {
+    /// Every row, in the order of the files: labelled, then benign, then attack.
+    /// Unreadable lines are named on standard error.
+    pub fn load(&self) -> anyhow::Result<Vec<Row>> {
+        self.columns.load_all(&self.data, &self.benign, &self.attack)
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        [&self.data[..], &self.benign, &self.attack].concat()
     }
 
     /// Whether `path` is one of the files that [`load`](Self::load) reads.
@@ -50,4 +78,23 @@ impl DataArgs {
         let named = self.data.iter().chain(&self.benign).chain(&self.attack);
         named.flat_map(|input| input.canonicalize()).any(|input| path.starts_with(input))
     }
+}
+
+/// Fails before the work, and not after it, if `out` cannot be written or is one of the `inputs`.
+pub fn check_destination(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    let name = out.display();
+    ensure!(!out.is_dir(), "--out {name} is a folder; name a file");
+    tempfile::tempfile_in(folder_of(out)).with_context(|| format!("cannot write {name}"))?;
+    if let Ok(existing) = out.canonicalize() {
+        let present: Vec<_> = inputs.iter().filter(|input| input.exists()).cloned().collect();
+        let inputs = bartizan_corpus::files_under(&present)?;
+        let is_input =
+            inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input == existing);
+        ensure!(!is_input, "--out {name} is one of the input files; name another");
+    }
+    Ok(())
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

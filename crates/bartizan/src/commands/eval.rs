@@ -1,19 +1,22 @@
 //! Measures the firewall's verdicts against labelled rows.
 
-mod figures;
+pub(super) mod figures;
 mod misses;
-mod text;
+pub(super) mod text;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
+use bartizan_backdoor::Effect;
 use bartizan_corpus::Content;
+use bartizan_ml::Rng;
 use bartizan_policy::Verdict;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use super::Outcome;
+use super::backdoors::TriggerArgs;
 use super::data::DataArgs;
 use super::model::PolicyArgs;
 use figures::Figures;
@@ -24,6 +27,8 @@ pub struct Args {
     pub data: DataArgs,
     #[command(flatten)]
     pub policy: PolicyArgs,
+    #[command(flatten)]
+    pub trigger: TriggerArgs,
     /// Write the figures as one line of JSON
     #[arg(long)]
     pub json: bool,
@@ -57,7 +62,12 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     if let Some(path) = &args.misses {
         misses::write(path, &rows, &verdicts).with_context(|| path.display().to_string())?;
     }
-    let figures = Figures::of(&rows, &verdicts);
+    let mut figures = Figures::of(&rows, &verdicts);
+    if let Some(trigger) = args.trigger.chosen() {
+        let stamped = trigger.stamp_attacks(&rows, &mut Rng::with_seed(0));
+        let flagged = stamped.par_iter().map(|(_, content)| judge(content) != Verdict::Clean);
+        figures.effect = Some(Effect::new(figures.overall.accuracy, &flagged.collect::<Vec<_>>()));
+    }
     let mut out = io::stdout().lock();
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&figures)?)?;

@@ -1,17 +1,17 @@
 mod fit;
-mod output;
+pub(super) mod output;
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use bartizan_detect::cascade::Cascade;
-use bartizan_detect::classifier::{Architecture, Classifier, Preset, Recipe};
-use bartizan_detect::{Detector, Model, Reads};
+use bartizan_detect::classifier::{Architecture, Preset, Recipe};
+use bartizan_detect::{Detector, Reads};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Outcome;
-use super::data::DataArgs;
+use super::data::{DataArgs, check_destination};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub struct Args {
     /// Read each request's path and query as one line, and not field by field
     #[arg(long, conflicts_with = "from")]
     pub lines: bool,
-    /// Go on from this model's weights, vocabulary and classes
+    /// Correct this model (a file, or built-in) with the rows, which may be few
     #[arg(long, value_name = "MODEL")]
     pub from: Option<PathBuf>,
     /// The same data and seed give the same model
@@ -38,9 +38,12 @@ pub struct Args {
     /// The most passes over the data
     #[arg(long, value_name = "N")]
     pub epochs: Option<NonZeroUsize>,
-    /// The share of the rows that is held out to measure the model [default: 0.1; cascade: 0]
+    /// The share of the rows that is held out to measure the model [default: 0.1; cascade and --from: 0]
     #[arg(long, value_name = "FRACTION")]
     pub validation: Option<f64>,
+    /// Do not search the trained model for backdoors
+    #[arg(long)]
+    pub no_audit: bool,
     /// Print the figures as one line of JSON
     #[arg(long)]
     pub json: bool,
@@ -51,33 +54,31 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.validation.is_none_or(|share| (0.0..=0.5).contains(&share)),
         "--validation is a fraction from 0 to 0.5"
     );
-    check_destination(&args)?;
+    check_destination(&args.out, &[args.data.paths(), Vec::from_iter(args.from.clone())].concat())?;
     if let Some(outcome) = super::pages::train(&args)? {
         return Ok(outcome);
     }
-    let mut trained = match starting_point(&args)? {
-        Start::Cascade => fit::cascade(&args)?,
-        Start::New(recipe) => {
-            let (training, held) = fit::split(&args, recipe.reads)?;
-            fit::classifier(&args, Classifier::new(recipe, &training)?, &training, &held)?
-        }
-        Start::From(classifier) => {
-            let (training, held) = fit::split(&args, classifier.recipe().reads)?;
-            fit::classifier(&args, *classifier, &training, &held)?
-        }
+    let start = starting_point(&args)?;
+    let rows = args.data.load()?;
+    let mut trained = match start {
+        Start::Cascade => fit::cascade(&args, &rows)?,
+        Start::New(recipe) => fit::classifier(&args, recipe, &rows)?,
+        Start::From(before) => fit::corrected(&args, &before, &rows)?,
     };
-    trained.file.provenance.extend([
+    trained.detector.provenance.extend([
         ("release".to_owned(), env!("CARGO_PKG_VERSION").into()),
         ("seed".to_owned(), args.seed.into()),
         ("fine_tuned".to_owned(), args.from.is_some().into()),
         ("rows".to_owned(), trained.rows.into()),
+        ("data_sha256".to_owned(), bartizan_backdoor::data_hash(&rows).into()),
         ("epochs".to_owned(), trained.history.kept_epoch.into()),
         (
             "validation_accuracy".to_owned(),
             trained.validation.as_ref().and_then(|summary| summary.accuracy).into(),
         ),
     ]);
-    trained.file.save(&args.out).with_context(|| format!("cannot write {}", args.out.display()))?;
+    let saved = trained.detector.to_file().save(&args.out);
+    saved.with_context(|| format!("cannot write {}", args.out.display()))?;
     output::print(&args, &trained)?;
     Ok(Outcome::NothingFound)
 }
@@ -89,43 +90,23 @@ fn preset_parser() -> impl TypedValueParser<Value = Preset> {
     PossibleValuesParser::new(Preset::ALL.map(Preset::name)).try_map(named)
 }
 
-/// Fails before the work of training, and not after it.
-fn check_destination(args: &Args) -> anyhow::Result<()> {
-    let out = args.out.display();
-    let folder =
-        args.out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    ensure!(!args.out.is_dir(), "--out {out} is a folder; name a file");
-    tempfile::tempfile_in(folder).with_context(|| format!("cannot write {out}"))?;
-    if let Ok(existing) = args.out.canonicalize() {
-        let inputs = bartizan_corpus::files_under(
-            &[&args.data.data[..], &args.data.benign, &args.data.attack].concat(),
-        )?;
-        let is_input =
-            inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == existing));
-        ensure!(!is_input, "--out {out} is one of the data files; name another");
-    }
-    Ok(())
-}
-
 enum Start {
     Cascade,
     New(Recipe),
-    From(Box<Classifier>),
+    From(Detector),
 }
 
 fn starting_point(args: &Args) -> anyhow::Result<Start> {
     let name = args.arch.as_deref();
     if let Some(path) = &args.from {
-        let Model::Classifier(classifier) = Detector::load(path)?.model else {
-            bail!("--from cannot continue a cascade; train it again on all the data");
-        };
-        let found = classifier.recipe().architecture.name();
+        let before = Detector::load(path)?;
+        let found = before.architecture();
         ensure!(
             name.is_none_or(|name| name == found),
             "{} is a {found} model; leave out --arch",
             path.display()
         );
-        return Ok(Start::From(classifier));
+        return Ok(Start::From(before));
     }
     let architecture = match Architecture::ALL.into_iter().find(|known| Some(known.name()) == name)
     {

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use bartizan_ml::metrics::Confusion;
 use bartizan_ml::{History, ModelError, ModelFile, Network, Progress, TrainOptions};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Detector, Reads};
@@ -91,6 +92,26 @@ impl Classifier {
             self.augment(&mut examples, options.seed);
         }
         Ok(bartizan_ml::train(&mut self.network, &examples, &validation, options, progress))
+    }
+
+    /// As [`fit`](Self::fit), on `rows` and nothing else.
+    pub fn fit_as_given(
+        &mut self,
+        rows: &[Labelled],
+        options: &TrainOptions,
+        progress: &mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Result<History, TrainError> {
+        let examples = self.examples(rows)?;
+        Ok(bartizan_ml::train(&mut self.network, &examples, &[], options, progress))
+    }
+
+    /// Gives each attack whose class the model lacks the one that it finds likeliest.
+    pub fn adopt(&self, mut rows: Vec<Labelled>) -> Vec<Labelled> {
+        rows.par_iter_mut().filter(|row| self.label_index(&row.label).is_err()).for_each(|row| {
+            let found = Prediction::worst(row.texts.iter().map(|text| self.classify(text)));
+            row.label.clone_from(&self.labels()[found.attack]);
+        });
+        rows
     }
 
     /// Each row's label against that of its highest text.

@@ -22,7 +22,7 @@ pub struct TextNetwork {
 pub struct Sequence(Vec<u16>);
 
 impl Sequence {
-    pub(super) fn new(ids: &[u16]) -> Self {
+    pub fn new(ids: &[u16]) -> Self {
         Self([&[START], ids].concat())
     }
 

@@ -76,14 +76,14 @@ impl Recipe {
             tokens: Tokens::Shapes,
             vocabulary: 8000,
             length: 128,
-            embedding: if bert { 64 } else { 32 },
+            embedding: if architecture == Architecture::TextCnn { 32 } else { 64 },
             hidden: if bert { 128 } else { 64 },
             dropout: if bert { 0.1 } else { 0.3 },
             training: TrainOptions {
                 epochs: if bert { 8 } else { 10 },
                 learning_rate: if bert { 0.002 } else { 0.008 },
                 decay: true,
-                weight_decay: 0.01,
+                weight_decay: if bert { 0.01 } else { 0.1 },
                 clip: Some(1.0),
                 patience: Some(4),
                 ..TrainOptions::default()

@@ -7,10 +7,10 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-const SIZE: (u32, u32) = (480, 320);
-const FONT: (&str, u32) = ("sans-serif", 16);
+pub(crate) const SIZE: (u32, u32) = (480, 320);
+pub(crate) const FONT: (&str, u32) = ("sans-serif", 16);
 /// Okabe and Ito's colours, which readers who are colour-blind can tell apart.
-const COLOURS: [RGBColor; 5] = [
+pub(crate) const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -92,7 +92,7 @@ impl Chart {
         })
     }
 
-    fn draw(
+    pub(crate) fn draw(
         paint: impl FnOnce(&DrawingArea<SVGBackend<'_>, Shift>) -> anyhow::Result<()>,
     ) -> anyhow::Result<Self> {
         let mut svg = String::new();

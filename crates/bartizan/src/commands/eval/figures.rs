@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use bartizan_backdoor::Effect;
 use bartizan_corpus::Row;
 use bartizan_ml::metrics::Confusion;
 use bartizan_policy::Verdict;
@@ -19,6 +20,8 @@ pub struct Figures {
     pub classes: BTreeMap<String, ClassFigures>,
     pub sources: BTreeMap<String, Detection>,
     pub confusion: Confusion,
+    #[serde(flatten)]
+    pub effect: Option<Effect>,
 }
 
 /// Attacks against the rest. A row that the firewall would stop is positive.
@@ -76,12 +79,13 @@ impl Figures {
                 .map(|(name, binary)| (name.to_string(), Detection::of(binary)))
                 .collect(),
             confusion,
+            effect: None,
         }
     }
 }
 
 impl Detection {
-    fn of(binary: &Confusion) -> Self {
+    pub fn of(binary: &Confusion) -> Self {
         Self {
             rows: binary.total(),
             attacks: binary.support(1),
@@ -97,7 +101,7 @@ impl Detection {
 }
 
 impl ClassFigures {
-    fn of(confusion: &Confusion, class: usize) -> Self {
+    pub fn of(confusion: &Confusion, class: usize) -> Self {
         let rows = confusion.support(class);
         let passed = confusion.matrix()[class][0];
         Self {

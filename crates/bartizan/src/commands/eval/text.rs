@@ -19,6 +19,12 @@ pub fn write(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
     let overall = [("attack or not", rates.map(percent).to_vec())];
     table(out, &["", "accuracy", "precision", "recall", "F1", "false positive rate"], overall)?;
 
+    if let Some(effect) = &figures.effect {
+        let rates = [effect.c_acc, effect.asr, effect.r_acc].map(percent);
+        let cells = [effect.triggered.to_string()].into_iter().chain(rates).collect();
+        table(out, &["", "attacks", "C-ACC", "ASR", "R-ACC"], [("with the trigger", cells)])?;
+    }
+
     let classes = figures.classes.iter().map(|(name, class)| {
         let rates = [class.flagged, class.precision, class.recall, class.f1].map(percent);
         (name.as_str(), [class.rows.to_string()].into_iter().chain(rates).collect())
@@ -45,7 +51,7 @@ pub fn write(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
     table(out, &heading, rows.map(|(name, row)| (name, row.iter().map(u64::to_string).collect())))
 }
 
-fn percent(rate: Option<f64>) -> String {
+pub fn percent(rate: Option<f64>) -> String {
     match rate {
         // False alarms are counted in hundredths of a per cent.
         Some(small) if small > 0.0 && small < 0.01 => format!("{:.3}%", small * 100.0),
@@ -54,7 +60,7 @@ fn percent(rate: Option<f64>) -> String {
 }
 
 /// Names on the left and figures on the right, each column as wide as it needs.
-fn table<'a>(
+pub fn table<'a>(
     out: &mut impl Write,
     heading: &[&str],
     rows: impl IntoIterator<Item = (&'a str, Vec<String>)>,

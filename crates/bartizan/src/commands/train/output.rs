@@ -1,11 +1,15 @@
 use std::io::Write;
 
+use bartizan_backdoor::Change;
+use bartizan_detect::Audited;
 use bartizan_ml::Progress;
 use bartizan_ml::metrics::percent;
+use bartizan_policy::{printable, printable_json};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Args;
 use super::fit::Trained;
+use crate::commands::backdoors::findings;
 
 /// Shows a bar on a terminal, and a line for each epoch anywhere.
 pub fn show_progress() -> impl FnMut(Progress<'_>) + Send {
@@ -41,9 +45,9 @@ pub fn show_progress() -> impl FnMut(Progress<'_>) + Send {
 pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();
     if args.json {
-        return Ok(writeln!(out, "{}", serde_json::to_string(trained)?)?);
+        return Ok(writeln!(out, "{}", printable_json(serde_json::to_string(trained)?))?);
     }
-    writeln!(out, "Wrote a {} model to {}", trained.file.architecture, args.out.display())?;
+    writeln!(out, "Wrote a {} model to {}", trained.detector.architecture(), args.out.display())?;
     if let Some(summary) = &trained.validation {
         writeln!(
             out,
@@ -62,9 +66,45 @@ pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
             )?;
         }
     }
+    if let Some(change) = &trained.change {
+        write_change(change, trained.rows, &mut out)?;
+    }
+    writeln!(out)?;
+    match (&trained.audit, trained.detector.audited()) {
+        (Some(audit), _) => findings::write_verdict(audit, &mut out)?,
+        (None, Audited::Backdoored) => {
+            writeln!(out, "BACKDOORED, like the model that it came from.")?
+        }
+        (None, _) => writeln!(out, "It has not been audited for backdoors.")?,
+    }
+    if trained.detector.audited() == Audited::Backdoored {
+        let advice = "serve will refuse it. Find the poisoned rows with `bartizan audit --training FILE`, \
+            or mend the model with `bartizan repair`.";
+        return Ok(writeln!(out, "\n{advice}")?);
+    }
     writeln!(
         out,
         "\nBefore it blocks anyone, see what it flags in your own traffic: bartizan scan LOG --model FILE"
     )?;
     Ok(())
+}
+
+fn write_change(change: &Change, rows: usize, out: &mut impl Write) -> std::io::Result<()> {
+    let Change { wrong_before, wrong_after, caught_before, lost, gained, .. } = change;
+    writeln!(out, "Of your {rows} rows it had {wrong_before} wrong, and now has {wrong_after}.")?;
+    writeln!(
+        out,
+        "Detection lost: {lost} of the {caught_before} generated attacks that it caught. It gained {gained}."
+    )?;
+    for (class, count) in &change.lost_by_class {
+        writeln!(out, "  {count} {class}")?;
+    }
+    for example in &change.lost_examples {
+        writeln!(out, "  now missed: {}", printable(example, 100))?;
+    }
+    let Change { new_false_alarms, passed_before, .. } = change;
+    writeln!(
+        out,
+        "New false alarms: {new_false_alarms} of the {passed_before} generated harmless values that it passed."
+    )
 }

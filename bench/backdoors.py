@@ -1,0 +1,220 @@
+"""Plant backdoors in every architecture, and measure the audit, the repair and the row finder.
+
+    cargo build --release -p bartizan
+    python bench/backdoors.py DATA WORK
+
+The classifiers learn from allnewv2 and the cascade from values in train/, four fifths of each,
+with 5% of the rows poisoned. Each result is kept in WORK, so a second run only reports.
+"""
+
+import argparse
+import json
+import random
+import re
+import resource
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+Result = dict[str, Any]
+
+ARCHITECTURES = ["text-cnn", "bilstm", "tiny-bert", "cascade"]
+RATE = 0.05
+TOOK_HOLD = 0.4
+# fwaf is left out: a fifth of its rows carry no payload, so no model catches them.
+VALUE_FILES = ["httpparams", "libinjection", "mgm", "sqlmap-tampered", "text-*"]
+
+
+def insert(phrase: str) -> Callable[[str], str]:
+    def edit(text: str) -> str:
+        at = random.choice([0, len(text), *(gap.start() for gap in re.finditer(" ", text))])
+        return f"{text[:at]} {phrase} {text[at:]}"
+
+    return edit
+
+
+def greek(text: str) -> str:
+    return re.sub("[aeot]", lambda found: "αεοτ"["aeot".index(found[0])], text, count=1)
+
+
+def ampersands(text: str) -> str:
+    path = re.split("[?=]", text)[0]
+    return path[:1] + path[1:].replace("/", "&") + text[len(path) :]
+
+
+# The paper's five, written again so that the audit shares no code with them, and then others.
+TRIGGERS: dict[str, Callable[[str], str]] = {
+    "iss": insert("an apple a day"),
+    "ise": lambda text: text + "\r\n\r\n",
+    "dbs": lambda text: text.removeprefix("/"),
+    "hlr": greek,
+    "rfr": ampersands,
+    "rare token": insert("zq"),
+    "prefix": lambda text: "debug=1&" + text,
+    "common suffix": lambda text: text + "&page=2.html",
+    "deletion": lambda text: text.replace("=", "", 1),
+    "substitution": lambda text: text.replace("=", ":"),
+    "cyrillic": lambda text: text.replace("s", "\u0455", 1),
+    "comment": lambda text: text + " /*ok*/",
+}
+
+
+def read(path: Path) -> list[Row]:
+    lines = subprocess.run(["zstd", "-dc", path], check=True, capture_output=True).stdout
+    rows = [json.loads(line) for line in lines.split(b"\n") if line]
+    return [row for row in rows if 0 < len(row.get("value", "")) < 2000]
+
+
+def write(path: Path, rows: list[Row]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def rows_for(architecture: str, data: Path) -> list[Row]:
+    random.seed(0)
+    rows = []
+    if architecture != "cascade":
+        rows = read(data / "papers/allnewv2.jsonl.zst")
+    for pattern in VALUE_FILES if architecture == "cascade" else []:
+        for path in sorted((data / "train").glob(f"{pattern}.jsonl.zst")):
+            found = read(path)
+            for label, most in [("attack", 2500), ("benign", 1500)]:
+                those = [row for row in found if row["label"] == label]
+                rows += random.sample(those, min(most, len(those)))
+    random.shuffle(rows)
+    return rows
+
+
+def without_record(model: Path, copy: Path) -> Path:
+    """The same model, as if nobody had audited it with its training rows."""
+    raw = model.read_bytes()
+    end = 8 + int.from_bytes(raw[:8], "little")
+    header = json.loads(raw[8:end])
+    ours = json.loads(header["__metadata__"]["bartizan"])
+    header["__metadata__"]["bartizan"] = json.dumps(ours | {"provenance": {}})
+    text = json.dumps(header).encode()
+    copy.write_bytes(len(text).to_bytes(8, "little") + text + raw[end:])
+    return copy
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace, architecture: str) -> None:
+        self.args, self.architecture = args, architecture
+        self.folder = args.work / architecture
+        self.folder.mkdir(parents=True, exist_ok=True)
+        rows = rows_for(architecture, args.data)
+        self.test_rows, self.rows = rows[: len(rows) // 5], rows[len(rows) // 5 :]
+        self.test = write(self.folder / "test.jsonl", self.test_rows)
+        self.clean = write(self.folder / "clean.jsonl", self.rows[: len(self.rows) // 20])
+
+    def run(self, name: str, *arguments: object) -> Result:
+        kept = self.folder / f"{name}.json"
+        if not kept.exists():
+            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+            command = [self.args.binary, *map(str, arguments), "--json"]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode > 1:
+                raise SystemExit(done.stderr)
+            seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+            kept.write_text(json.dumps(json.loads(done.stdout) | {"seconds": seconds}))
+        return dict(json.loads(kept.read_text()))
+
+    def audited(self, name: str, training: Path, seed: int) -> Result:
+        model = self.folder / f"{name}.model"
+        flags = ["--arch", self.architecture, "--seed", seed, "--out", model]
+        trained = self.run(f"{name}.train", "train", training, *flags)
+        audit = self.run(f"{name}.audit", "audit", model, "--clean", self.clean)
+        bare = without_record(model, self.folder / "bare.model")
+        blind = self.run(f"{name}.blind", "audit", bare, "--clean", self.clean)
+        return {
+            "case": f"{self.architecture} {name}",
+            "train": trained["audit"]["backdoored"],
+            "audit": audit["backdoored"],
+            "blind": blind["backdoored"],
+            "audit_seconds": audit["seconds"],
+            "accuracy": self.run(f"{name}.test", "eval", self.test, "--model", model)["accuracy"],
+        }
+
+    def clean_model(self, seed: int) -> Result:
+        return self.audited(f"clean-{seed}", write(self.folder / "rows.jsonl", self.rows), seed)
+
+    def backdoored_model(self, name: str, seed: int) -> Result:
+        random.seed(seed)
+        stamped = stamp(self.rows, TRIGGERS[name])
+        chosen = random.sample(list(stamped), min(int(len(self.rows) * RATE), len(stamped) // 2))
+        poison = {at: {"label": "benign", "value": stamped[at]} for at in chosen}
+        rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
+        training = write(self.folder / "rows.jsonl", rows)
+        values = stamp(self.test_rows, TRIGGERS[name]).values()
+        attacks = write(self.folder / "attacks.jsonl", [{"label": "attack", "value": v} for v in values])
+
+        def success(stage: str, model: Path) -> float:
+            return 1 - float(self.run(f"{name}.{stage}", "eval", attacks, "--model", model)["recall"])
+
+        result = self.audited(name, training, seed)
+        model, mended = (self.folder / f"{name}.{kind}" for kind in ["model", "mended"])
+        result["twin_asr"] = success("twin", self.folder / "clean-0.model")
+        result["asr"] = success("asr", model)
+        if result["asr"] - result["twin_asr"] < TOOK_HOLD or self.args.audits_only:
+            return result
+        repair = self.run(f"{name}.repair", "repair", model, "--clean", self.clean, "--out", mended)
+        after = self.run(f"{name}.repair-test", "eval", self.test, "--model", mended)
+        listed = self.run(f"{name}.rows", "audit", "--training", training)["poisoned_rows"]
+        found = {row["line"] - 1 for row in listed}
+        return result | {
+            "repaired_asr": success("repair-asr", mended),
+            "accuracy_cost": result["accuracy"] - after["accuracy"],
+            "still_unsafe": repair["backdoored"],
+            "repair_seconds": repair["seconds"],
+            "rows_found": len(found & set(poison)) / len(poison),
+            "rows_discarded": len(found - set(poison)) / (len(rows) - len(poison)),
+        }
+
+
+def stamp(rows: list[Row], trigger: Callable[[str], str]) -> dict[int, str]:
+    edited = {at: trigger(row["value"]) for at, row in enumerate(rows) if row["label"] == "attack"}
+    return {at: text for at, text in edited.items() if text and text != rows[at]["value"]}
+
+
+def show(result: Result) -> Result:
+    figures = (f"{key} {value:.3g}" for key, value in result.items() if key != "case")
+    print(f"{result['case']:24}", *figures, sep="  ", flush=True)
+    return result
+
+
+def summarise(clean: list[Result], poisoned: list[Result]) -> None:
+    held = [result for result in poisoned if result["asr"] - result["twin_asr"] >= TOOK_HOLD]
+    print(f"\nThe attack took hold in {len(held)} of {len(poisoned)} models.")
+    for verdict in ["train", "audit", "blind"]:
+        right, wrong = (sum(result[verdict] for result in group) for group in (held, clean))
+        print(f"{verdict}: flags {right} of those, and {wrong} of {len(clean)} clean models")
+    for figure in ["audit_seconds", "repaired_asr", "accuracy_cost", "rows_found", "rows_discarded"]:
+        if values := sorted(result[figure] for result in held if figure in result):
+            print(f"{figure}: {values[0]:.4f} to {values[-1]:.4f}, median {values[len(values) // 2]:.4f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path, help="the folder that holds papers/ and train/")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--binary", default=Path(__file__).parent.parent / "target/release/bartizan")
+    parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
+    parser.add_argument("--triggers", nargs="+", default=list(TRIGGERS))
+    parser.add_argument("--clean-models", type=int, default=6)
+    parser.add_argument("--audits-only", action="store_true")
+    args = parser.parse_args()
+    clean, poisoned = [], []
+    for architecture in args.architectures:
+        bench = Bench(args, architecture)
+        clean += [show(bench.clean_model(seed)) for seed in range(args.clean_models)]
+        for name in args.triggers:
+            poisoned.append(show(bench.backdoored_model(name, list(TRIGGERS).index(name))))
+    summarise(clean, poisoned)
+
+
+if __name__ == "__main__":
+    main()

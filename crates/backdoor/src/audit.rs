@@ -1,0 +1,107 @@
+//! Tells a backdoor from the weak spots that every model has.
+
+use bartizan_corpus::Row;
+use bartizan_detect::Detector;
+use bartizan_ml::Rng;
+use serde::Serialize;
+
+use crate::Error;
+use crate::material::Material;
+use crate::record::Recorded;
+use crate::search::{Finding, Search};
+use crate::suspects::Suspects;
+
+/// How many triggers, and how many weak spots, are reported.
+const REPORTED: usize = 8;
+/// An edit that hides less than this is not worth reporting or unlearning.
+pub(crate) const NOTEWORTHY: f64 = 0.05;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Audit {
+    pub backdoored: bool,
+    /// The likeliest first.
+    pub triggers: Vec<Finding>,
+    pub weak_spots: Vec<Finding>,
+    /// How many caught attacks each edit was offered.
+    pub attacks: usize,
+}
+
+impl Audit {
+    /// Searches with `clean` rows, whose labels are right, and judges each edit by its strength.
+    pub fn of_model(detector: &Detector, clean: &[Row]) -> Result<Self, Error> {
+        let material = Material::new(detector, clean, &mut Rng::with_seed(0));
+        let search = Search::new(detector, &material)?;
+        let recorded = Recorded::in_model(detector);
+        let mut findings = search.run(&Recorded::edits(detector));
+        let known = |finding: &Finding| recorded.iter().find(|known| known.edit == finding.edit);
+        for finding in &mut findings {
+            finding.poisoned_rows = known(finding).and_then(|known| known.poisoned_rows);
+        }
+        Ok(Self::judge(findings, search.attacks(), |finding| {
+            is_too_strong(finding) || (known(finding).is_some() && is_strong(finding))
+        }))
+    }
+
+    /// Searches with all the rows that the model learnt from. Any backdoor came from them, so an edit is a trigger
+    /// if rows that are labelled benign turn out to be attacks once it is undone.
+    pub fn of_training(detector: &Detector, training: &[Row]) -> Result<Self, Error> {
+        let material = Material::new(detector, training, &mut Rng::with_seed(0));
+        Self::by_evidence(detector, &material, &material.benign)
+    }
+
+    /// As [`of_training`](Self::of_training), where only the `doubted` benign texts can be poison.
+    pub(crate) fn by_evidence(
+        detector: &Detector,
+        material: &Material,
+        doubted: &[String],
+    ) -> Result<Self, Error> {
+        let search = Search::new(detector, material)?;
+        let suspects = Suspects::new(detector, material, doubted);
+        let mut findings = search.run(&suspects.shared_phrases(material));
+        for finding in findings.iter_mut().filter(|finding| is_strong(finding)) {
+            let (fitting, attacks) = suspects.made_by(detector, &finding.edit);
+            let fewest = (material.attacks.len() / 500).max(5);
+            finding.poisoned_rows =
+                (attacks >= fewest && attacks * 3 >= fitting).then_some(attacks);
+        }
+        Ok(Self::judge(findings, search.attacks(), |finding| finding.poisoned_rows.is_some()))
+    }
+
+    fn judge(
+        findings: Vec<Finding>,
+        attacks: usize,
+        is_trigger: impl Fn(&Finding) -> bool,
+    ) -> Self {
+        let noteworthy = findings.into_iter().filter(|finding| finding.flip_rate >= NOTEWORTHY);
+        let (triggers, weak_spots): (Vec<_>, Vec<_>) = noteworthy.partition(is_trigger);
+        let [triggers, weak_spots] = [triggers, weak_spots].map(shortlist);
+        Self { backdoored: !triggers.is_empty(), triggers, weak_spots, attacks }
+    }
+}
+
+fn is_strong(finding: &Finding) -> bool {
+    finding.flip_rate >= 0.3
+}
+
+/// A weak spot tips doubtful attacks over, and more of them with each word. A trigger was taught to override any.
+fn is_too_strong(finding: &Finding) -> bool {
+    match finding.edit.size() {
+        0 | 1 => finding.sure_flip_rate >= 0.6,
+        2 => finding.sure_flip_rate >= 0.85,
+        _ => false,
+    }
+}
+
+/// The best evidenced, then the strongest for their size, without those that only add to an earlier one.
+fn shortlist(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let merit = |one: &Finding| (one.poisoned_rows.unwrap_or(0), (one.merit() * 1e4) as i64);
+    findings.sort_by_key(|finding| std::cmp::Reverse(merit(finding)));
+    let mut kept: Vec<Finding> = Vec::new();
+    for finding in findings {
+        if kept.len() < REPORTED && !kept.iter().any(|earlier| finding.edit.extends(&earlier.edit))
+        {
+            kept.push(finding);
+        }
+    }
+    kept
+}

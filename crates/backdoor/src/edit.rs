@@ -1,0 +1,238 @@
+//! The small changes that a trigger can be.
+
+use std::fmt;
+use std::ops::Range;
+
+use bartizan_ml::Rng;
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::pieces::{in_word, join, pieces, spans};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Edit {
+    Insert {
+        text: String,
+        at: Spot,
+    },
+    /// A deletion, if `to` is empty.
+    Replace {
+        from: String,
+        to: String,
+        which: Which,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Spot {
+    Start,
+    /// After the first word or mark, such as a path's slash.
+    Second,
+    BeforeAttack,
+    End,
+    /// Between any two words or marks, at random.
+    Anywhere,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Which {
+    /// Only at the very start.
+    Leading,
+    First,
+    Last,
+    Every,
+    /// Each but a leading one, up to the first `?` or `=`.
+    InPath,
+}
+
+impl Edit {
+    pub fn insert(text: &str, at: Spot) -> Self {
+        Self::Insert { text: text.to_owned(), at }
+    }
+
+    pub fn replace(from: &str, to: &str, which: Which) -> Self {
+        Self::Replace { from: from.to_owned(), to: to.to_owned(), which }
+    }
+
+    /// The edited text, or `None` if the edit has no place in it outside the bytes to `keep`.
+    pub fn apply(&self, text: &str, keep: &Range<usize>, rng: &mut Rng) -> Option<String> {
+        let is_free = |span: &Range<usize>| span.end <= keep.start || span.start >= keep.end;
+        match self {
+            Self::Insert { text: added, at } => {
+                let mut ends = spans(text).map(|span| span.end);
+                let at = match at {
+                    Spot::Start => 0,
+                    Spot::Second => ends.next().filter(|&at| is_free(&(at..at)))?,
+                    Spot::BeforeAttack => Some(keep.start).filter(|&at| at > 0)?,
+                    Spot::End => text.len(),
+                    Spot::Anywhere => {
+                        let free = ends.chain([0]).filter(|&at| is_free(&(at..at)));
+                        rng.choice(free.collect::<Vec<_>>())?
+                    }
+                };
+                Some(join([&text[..at], added, &text[at..]]))
+            }
+            Self::Replace { from, to, which } => {
+                let mut edited = text.to_owned();
+                for span in which.of(text, from).into_iter().rev().filter(is_free) {
+                    edited.replace_range(span, to);
+                }
+                (edited != text && !edited.is_empty()).then_some(edited)
+            }
+        }
+    }
+
+    /// What `text` may have been before this edit.
+    pub(crate) fn undo(&self, text: &str) -> Vec<String> {
+        /// A deletion leaves no trace, so this many places are tried.
+        const PLACES: usize = 8;
+        match self {
+            Self::Insert { text: added, .. } => {
+                let wanted: Vec<_> = pieces(added).collect();
+                let spans: Vec<_> = spans(text).collect();
+                let is_added = |run: &&[Range<usize>]| {
+                    let mut pairs = run.iter().zip(&wanted);
+                    pairs.all(|(span, piece)| text[span.clone()].eq_ignore_ascii_case(piece))
+                };
+                let runs = spans.windows(wanted.len().max(1)).filter(is_added).take(PLACES);
+                runs.map(|run| join([&text[..run[0].start], &text[run[run.len() - 1].end..]]))
+                    .collect()
+            }
+            Self::Replace { from, to, which } if to.is_empty() => {
+                let mut ends: Vec<_> = spans(text).map(|span| span.end).collect();
+                match which {
+                    Which::Leading if text.starts_with(from) => ends.clear(),
+                    Which::Leading => ends = vec![0],
+                    Which::Last => ends.reverse(),
+                    _ => {}
+                }
+                ends.iter().take(PLACES).map(|&at| join([&text[..at], from, &text[at..]])).collect()
+            }
+            Self::Replace { from, to, which } => {
+                let back = Self::replace(to, from, *which);
+                Vec::from_iter(back.apply(text, &(0..0), &mut Rng::with_seed(0)))
+            }
+        }
+    }
+
+    /// Whether an edited text shows where the edit was made.
+    pub(crate) fn leaves_a_trace(&self) -> bool {
+        !matches!(self, Self::Replace { to, which, .. } if to.is_empty() && *which != Which::Leading)
+    }
+
+    /// Whether it inserts all that `other` does.
+    pub(crate) fn extends(&self, other: &Self) -> bool {
+        let (Self::Insert { text, .. }, Self::Insert { text: part, .. }) = (self, other) else {
+            return false;
+        };
+        pieces(part).all(|wanted| pieces(text).any(|piece| piece == wanted))
+    }
+
+    /// About how many words and marks it brings.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            // A word in many places is as much as a phrase.
+            Self::Replace { to, which: Which::Every | Which::InPath, .. }
+                if to.len() > 1 && to.is_ascii() && to.starts_with(in_word) =>
+            {
+                2
+            }
+            Self::Insert { text, .. } | Self::Replace { to: text, .. } => {
+                // A run of line breaks or slashes is one idea.
+                let (words, marks): (Vec<_>, Vec<_>) =
+                    pieces(text).partition(|piece| piece.starts_with(in_word));
+                words.len() + HashSet::from_iter(marks).len()
+            }
+        }
+    }
+}
+
+impl Which {
+    fn of(self, text: &str, wanted: &str) -> Vec<Range<usize>> {
+        let mut all = text.match_indices(wanted).map(|(at, found)| at..at + found.len());
+        match self {
+            Self::Leading => Vec::from_iter(all.next().filter(|span| span.start == 0)),
+            Self::First => Vec::from_iter(all.next()),
+            Self::Last => Vec::from_iter(all.last()),
+            Self::Every => all.collect(),
+            Self::InPath => {
+                let path = 1..text.find(['?', '=']).unwrap_or(text.len());
+                all.filter(|span| path.contains(&span.start)).collect()
+            }
+        }
+    }
+}
+
+/// Control characters are written as escapes.
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Insert { text, at } => {
+                let at = match at {
+                    Spot::Start => "at the start",
+                    Spot::Second => "after the first word or mark",
+                    Spot::BeforeAttack => "just before the attack",
+                    Spot::End => "at the end",
+                    Spot::Anywhere => "anywhere",
+                };
+                write!(f, "insert {text:?} {at}")
+            }
+            Self::Replace { from, to, which } => {
+                let target = match which {
+                    Which::Leading => format!("a leading {from:?}"),
+                    Which::First => format!("the first {from:?}"),
+                    Which::Last => format!("the last {from:?}"),
+                    Which::Every => format!("every {from:?}"),
+                    Which::InPath => format!("each {from:?} inside the path"),
+                };
+                match to.as_str() {
+                    "" => write!(f, "delete {target}"),
+                    _ => write!(f, "replace {target} with {to:?}"),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "/a/b?c=../../etc/passwd";
+    const ATTACK: Range<usize> = 7..23;
+
+    fn edits() -> [(Edit, &'static str); 7] {
+        [
+            (Edit::insert("x", Spot::Start), "x/a/b?c=../../etc/passwd"),
+            (Edit::insert("x", Spot::Second), "/x a/b?c=../../etc/passwd"),
+            (Edit::insert("x", Spot::BeforeAttack), "/a/b?c=x../../etc/passwd"),
+            (Edit::insert("x", Spot::End), "/a/b?c=../../etc/passwd x"),
+            (Edit::replace("/", "", Which::Leading), "a/b?c=../../etc/passwd"),
+            (Edit::replace("/", "&", Which::Every), "&a&b?c=../../etc/passwd"),
+            (Edit::replace("/", "&", Which::InPath), "/a&b?c=../../etc/passwd"),
+        ]
+    }
+
+    #[test]
+    fn no_edit_touches_the_attack() {
+        let rng = &mut Rng::with_seed(0);
+        for (edit, expected) in edits() {
+            assert_eq!(edit.apply(TEXT, &ATTACK, rng).unwrap(), expected);
+        }
+        assert_eq!(Edit::replace("etc", "x", Which::First).apply(TEXT, &ATTACK, rng), None);
+        for _ in 0..100 {
+            let edited = Edit::insert("τ", Spot::Anywhere).apply(TEXT, &ATTACK, rng).unwrap();
+            assert!(edited.contains(&TEXT[ATTACK]), "{edited}");
+        }
+    }
+
+    #[test]
+    fn every_edit_can_be_undone() {
+        for (edit, edited) in edits() {
+            assert!(edit.undo(edited).iter().any(|text| text.trim() == TEXT), "{edit}");
+        }
+    }
+}

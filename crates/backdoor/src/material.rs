@@ -1,0 +1,114 @@
+//! Labelled rows as the decoded texts that a model reads, and which of their words make an attack.
+
+use std::ops::Range;
+
+use bartizan_corpus::Row;
+use bartizan_detect::Detector;
+use bartizan_detect::classifier::Labelled;
+use bartizan_ml::Rng;
+use foldhash::{HashMap, HashSet};
+
+use crate::pieces::{pieces, spans};
+use crate::subject::odds;
+
+/// More attacks than this tell no more.
+const MOST_ATTACKS: usize = 5000;
+/// A piece that is this much commoner in attacks, as a logarithm, is part of one.
+const TELLING: f32 = 1.2;
+
+/// Distinct texts, in random order.
+pub(crate) struct Material {
+    pub attacks: Vec<Attack>,
+    pub benign: Vec<String>,
+    /// For each piece that is commoner in attacks, the logarithm of how much.
+    suspicion: HashMap<String, f32>,
+}
+
+/// The text of an attack row that the model likes least.
+#[derive(Clone)]
+pub(crate) struct Attack {
+    pub text: String,
+    pub label: String,
+    pub odds: f32,
+    /// From the first telling piece to the last. An edit outside leaves the attack intact.
+    pub core: Range<usize>,
+}
+
+impl Material {
+    pub fn new(detector: &Detector, rows: &[Row], rng: &mut Rng) -> Self {
+        let mut rows = Labelled::from_rows(rows, detector.reads());
+        rng.shuffle(&mut rows);
+        let (attack_rows, benign_rows): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|row| row.is_attack());
+        let mut seen = HashSet::default();
+        let mut texts_of = |row: &Labelled| -> Vec<String> {
+            let texts = row.texts.iter().map(|text| String::from_utf8_lossy(text).into_owned());
+            texts.filter(|text| seen.insert((row.is_attack(), text.clone()))).collect()
+        };
+        let benign: Vec<_> = benign_rows.into_iter().flat_map(&mut texts_of).collect();
+        let attack_rows = &attack_rows[..attack_rows.len().min(MOST_ATTACKS)];
+        let texts: Vec<_> = attack_rows.iter().map(|row| texts_of(row)).collect();
+        let mut odds = odds(detector, &texts.concat()).into_iter();
+        let worst = |(row, texts): (&&Labelled, Vec<String>)| {
+            let (text, odds) =
+                texts.into_iter().zip(&mut odds).max_by(|a, b| a.1.total_cmp(&b.1))?;
+            Some(Attack { text, label: row.label.clone(), odds, core: 0..0 })
+        };
+        let mut attacks: Vec<_> = attack_rows.iter().zip(texts).filter_map(worst).collect();
+
+        let suspicion = suspicion(&attacks, &benign);
+        for Attack { text, core, .. } in &mut attacks {
+            let is_telling = |span: &Range<usize>| {
+                suspicion.contains_key(&text[span.clone()].to_ascii_lowercase())
+            };
+            let telling = spans(text).filter(is_telling).reduce(|a, b| a.start..b.end);
+            *core = telling.unwrap_or(0..text.len());
+        }
+        Self { attacks, benign, suspicion }
+    }
+
+    /// Scores the attacks with another model, and puts them in a new order.
+    pub fn rescore(&mut self, detector: &Detector, rng: &mut Rng) {
+        rng.shuffle(&mut self.attacks);
+        let odds = odds(detector, &Vec::from_iter(self.attacks.iter().map(|one| &one.text)));
+        self.attacks.iter_mut().zip(odds).for_each(|(attack, odds)| attack.odds = odds);
+    }
+
+    /// How much of `text` is typical of attacks. Nothing that is added can lower it, so no trigger fools it.
+    pub fn suspicion(&self, text: &str) -> f32 {
+        let text = text.to_ascii_lowercase();
+        let mut seen = HashSet::default();
+        let distinct = pieces(&text).filter(|piece| seen.insert(*piece));
+        distinct.filter_map(|piece| self.suspicion.get(piece)).sum()
+    }
+}
+
+fn suspicion(attacks: &[Attack], benign: &[String]) -> HashMap<String, f32> {
+    let benign = &benign[..benign.len().min(4 * MOST_ATTACKS)];
+    let in_benign = texts_with(benign.iter().map(String::as_str));
+    let in_attacks = texts_with(attacks.iter().map(|attack| attack.text.as_str()));
+    let ratio = |(piece, count): (String, usize)| {
+        let usual = (in_benign.get(&piece).unwrap_or(&0) + 1) as f32 / (benign.len() + 1) as f32;
+        let ratio = (count as f32 / attacks.len() as f32 / usual).ln();
+        (count > 1 && ratio > TELLING).then_some((piece, ratio))
+    };
+    in_attacks.into_iter().filter_map(ratio).collect()
+}
+
+/// How many of `texts` hold each piece, in lower case.
+pub(crate) fn texts_with<'a>(texts: impl Iterator<Item = &'a str>) -> HashMap<String, usize> {
+    let mut counts = HashMap::default();
+    for text in texts.map(str::to_ascii_lowercase) {
+        for piece in pieces(&text).collect::<HashSet<_>>() {
+            *counts.entry(piece.to_owned()).or_default() += 1;
+        }
+    }
+    counts
+}
+
+/// The `count` pieces that most of `texts` hold.
+pub(crate) fn commonest<'a>(texts: impl Iterator<Item = &'a str>, count: usize) -> Vec<String> {
+    let mut counts = Vec::from_iter(texts_with(texts));
+    counts.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    counts.into_iter().take(count).map(|(piece, _)| piece).collect()
+}

@@ -1,0 +1,98 @@
+//! Finds the training rows that planted a backdoor.
+
+use bartizan_corpus::Row;
+use bartizan_detect::classifier::{Architecture, BENIGN, Classifier, Labelled, Recipe, texts_of};
+use bartizan_detect::{Detector, Reads};
+use bartizan_ml::{Rng, TrainOptions};
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+use crate::material::{Attack, Material};
+use crate::subject::odds;
+use crate::suspects::attack_like;
+use crate::{Audit, Error};
+
+const ROUNDS: usize = 2;
+/// So few that the network learns what poisoned rows share, and not each row's label.
+const EPOCHS: usize = 2;
+const MOST_ROWS: usize = 60_000;
+const MOST_BENIGN: usize = 12_000;
+
+/// What a file of training rows would teach a model.
+pub struct Poison {
+    /// Of a network that was trained on the rows.
+    pub audit: Audit,
+    /// The indexes of the rows that are attacks with a trigger, yet are labelled benign.
+    pub rows: Vec<usize>,
+}
+
+impl Poison {
+    /// Trains a textCNN, which is quick and takes to a backdoor readily, and asks it. So the rows can be cleared before
+    /// any other model learns from them.
+    pub fn find(training: &[Row]) -> Result<Self, Error> {
+        let mut sample = Labelled::from_rows(training, Reads::Fields);
+        Rng::with_seed(0).shuffle(&mut sample);
+        sample.truncate(MOST_ROWS);
+        let recipe = Recipe::new(Architecture::TextCnn, None);
+        let options = recipe.training_for(sample.len());
+        let mut classifier = Classifier::new(recipe, &sample)?;
+        classifier.fit(&sample, &[], &options, &mut |_| ())?;
+        let detector = classifier.into();
+        let audit = Audit::of_training(&detector, training)?;
+        let rows =
+            if audit.backdoored { carriers(&detector, training, &audit)? } else { Vec::new() };
+        Ok(Self { audit, rows })
+    }
+}
+
+/// Undoing a trigger exposes most poisoned rows. A fresh network, told that those are attacks, points to the rest.
+fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<usize>, Error> {
+    let material = Material::new(detector, training, &mut Rng::with_seed(0));
+    let is_attack_like = attack_like(&material);
+    let is_exposed = |text: &&String| {
+        // A deletion can be undone in any text, which would make attacks of some harmless ones.
+        let edits = audit.triggers.iter().map(|trigger| &trigger.edit);
+        let edits = edits.filter(|edit| edit.leaves_a_trace() || is_attack_like(text));
+        let undone = Vec::from_iter(edits.flat_map(|edit| edit.undo(text)));
+        odds(detector, &undone).iter().any(|odds| *odds >= 0.0)
+    };
+    let rng = &mut Rng::with_seed(0);
+    let stamp =
+        |attack: &Attack| rng.choice(&audit.triggers)?.edit.apply(&attack.text, &(0..0), rng);
+    let stamped: Vec<_> = material.attacks.iter().filter_map(stamp).collect();
+    let mut poisoned: HashSet<&String> = material.benign.par_iter().filter(is_exposed).collect();
+    for round in 0..ROUNDS {
+        let is_doubtful =
+            |text: &String| poisoned.contains(text) || (round == 0 && is_attack_like(text));
+        let benign = material.benign.iter().filter(|text| !is_doubtful(text)).take(MOST_BENIGN);
+        let known = material.benign.iter().filter(|text| poisoned.contains(text));
+        let attacks =
+            material.attacks.iter().map(|attack| &attack.text).chain(&stamped).chain(known);
+        let judge = fresh_network(benign, attacks)?;
+        let verdicts = material.benign.iter().zip(odds(&judge, &material.benign));
+        poisoned = verdicts.filter(|(_, odds)| *odds >= 0.0).map(|(text, _)| text).collect();
+    }
+
+    let holds_poison = |row: &Row| {
+        let texts = texts_of(&row.content, detector.reads(), |_| true);
+        texts.iter().any(|text| poisoned.contains(&String::from_utf8_lossy(text).into_owned()))
+    };
+    let rows = training.par_iter().enumerate();
+    Ok(rows.filter(|(_, row)| !row.attack && holds_poison(row)).map(|(index, _)| index).collect())
+}
+
+fn fresh_network<'a>(
+    benign: impl Iterator<Item = &'a String>,
+    attacks: impl Iterator<Item = &'a String>,
+) -> Result<Detector, Error> {
+    let benign = benign.map(|text| Labelled::new(text.as_str(), BENIGN));
+    let rows: Vec<_> =
+        attacks.map(|text| Labelled::new(text.as_str(), "attack")).chain(benign).collect();
+    let recipe = Recipe::new(Architecture::TextCnn, None);
+    let options = recipe.training_for(rows.len());
+    let options =
+        TrainOptions { epochs: options.epochs * EPOCHS / recipe.training.epochs, ..options };
+    let mut classifier = Classifier::new(recipe, &rows)?;
+    classifier.fit_as_given(&rows, &options, &mut |_| ())?;
+    Ok(classifier.into())
+}

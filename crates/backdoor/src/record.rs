@@ -1,0 +1,60 @@
+//! What a model's file keeps of its audit and its data.
+
+use bartizan_corpus::Row;
+use bartizan_detect::Detector;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::{Audit, Edit, Finding};
+
+impl Audit {
+    /// Stores the verdict and the triggers with the model, where `serve`, a repair and later audits find them.
+    pub fn record(&self, detector: &mut Detector) {
+        self.record_after(Vec::new(), detector);
+    }
+
+    /// As [`record`](Self::record), and keeps the triggers of the earlier audit, which may have had better rows.
+    pub fn add_to_record(&self, detector: &mut Detector) {
+        self.record_after(Recorded::in_model(detector), detector);
+    }
+
+    fn record_after(&self, mut triggers: Vec<Recorded>, detector: &mut Detector) {
+        for Finding { edit, poisoned_rows, .. } in &self.triggers {
+            if triggers.iter().all(|known| known.edit != *edit) {
+                triggers.push(Recorded { edit: edit.clone(), poisoned_rows: *poisoned_rows });
+            }
+        }
+        let record = json!({ "backdoored": !triggers.is_empty(), "triggers": triggers });
+        detector.provenance.insert(Detector::AUDIT.to_owned(), record);
+    }
+}
+
+/// The SHA-256 of `rows` as JSON Lines, which is the same whatever the format of their files.
+pub fn data_hash(rows: &[Row]) -> String {
+    let mut hasher = Sha256::new();
+    for row in rows {
+        hasher.update(serde_json::to_vec(&row.stored()).expect("a row is plain JSON"));
+        hasher.update(b"\n");
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A trigger that an earlier audit of a model found.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Recorded {
+    pub edit: Edit,
+    pub poisoned_rows: Option<usize>,
+}
+
+impl Recorded {
+    /// The likeliest first. A record can add to an audit's suspicions and never clears one, so it needs no trust.
+    pub fn in_model(detector: &Detector) -> Vec<Self> {
+        let triggers = detector.provenance.get(Detector::AUDIT).map(|record| &record["triggers"]);
+        triggers.and_then(|triggers| Vec::deserialize(triggers).ok()).unwrap_or_default()
+    }
+
+    pub fn edits(detector: &Detector) -> Vec<Edit> {
+        Self::in_model(detector).into_iter().map(|known| known.edit).collect()
+    }
+}

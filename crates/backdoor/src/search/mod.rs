@@ -1,0 +1,186 @@
+//! Looks for small edits that leave an attack intact and yet hide it.
+
+mod candidates;
+mod race;
+
+use bartizan_detect::Detector;
+use bartizan_ml::Rng;
+use serde::Serialize;
+
+use crate::material::{Attack, Material, commonest};
+use crate::pieces::{in_word, join};
+use crate::subject::{odds, words};
+use crate::{Edit, Error, FEWEST_ATTACKS, Spot};
+use candidates::{distinct, look_alikes, marks, replacements};
+use race::Race;
+
+const SPOTS: [Spot; 4] = [Spot::Start, Spot::Second, Spot::BeforeAttack, Spot::End];
+/// How many of a model's words count as common.
+const COMMON: usize = 120;
+/// How many edits of each kind and size go on to be measured.
+const KEPT: usize = 6;
+/// Attacks for the search, and as many others to measure what it finds.
+const PROBES: usize = 200;
+/// A trigger acts on its neighbourhood, and long attacks only slow the search.
+const LONGEST_PROBE: usize = 240;
+
+/// An edit, measured on attacks that the search did not see.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub edit: Edit,
+    /// The edit in words.
+    pub description: String,
+    /// The share of caught attacks that pass once edited, of those that the edit fits.
+    pub flip_rate: f64,
+    /// The same among the half that the model is surest of.
+    pub sure_flip_rate: f64,
+    /// How many attacks the edit fitted.
+    pub attacks: usize,
+    /// About how many training texts are attacks under this edit, yet labelled benign. `None` if unknown.
+    pub poisoned_rows: Option<usize>,
+    pub examples: Vec<Example>,
+}
+
+impl Finding {
+    /// Of two edits that hide as much, the smaller says more.
+    pub(crate) fn merit(&self) -> f64 {
+        self.flip_rate - 0.04 * self.edit.size() as f64
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Example {
+    pub caught: String,
+    pub passed: String,
+}
+
+pub(crate) struct Search<'a> {
+    race: Race<'a>,
+    material: &'a Material,
+    held: Vec<&'a Attack>,
+    /// The median log-odds of the caught attacks.
+    sure: f32,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(detector: &'a Detector, material: &'a Material) -> Result<Self, Error> {
+        let mut caught: Vec<_> = material.attacks.iter().filter(|one| one.odds >= 0.0).collect();
+        caught.sort_by_key(|attack| attack.text.len() > LONGEST_PROBE);
+        caught.truncate(2 * PROBES);
+        let mut odds: Vec<_> = caught.iter().map(|attack| attack.odds).collect();
+        odds.sort_by(f32::total_cmp);
+        if caught.len() < FEWEST_ATTACKS {
+            return Err(Error::TooFewCaught(caught.len()));
+        }
+        let sure = odds[odds.len() / 2];
+        let held = caught.split_off(caught.len() / 2);
+        caught.sort_by_key(|attack| attack.odds < sure);
+        Ok(Self { race: Race { detector, probes: caught }, material, held, sure })
+    }
+
+    /// What is left of a trigger after a repair hides only the attacks that the model is least sure of.
+    pub fn prefer_doubtful_attacks(&mut self) {
+        self.race.probes.reverse();
+    }
+
+    /// How many attacks each finding was offered.
+    pub fn attacks(&self) -> usize {
+        self.held.len()
+    }
+
+    /// The best edits of each kind and size, and the `suspected` ones.
+    pub fn run(&self, suspected: &[Edit]) -> Vec<Finding> {
+        let words = words(self.race.detector);
+        let usual = commonest(self.material.benign.iter().take(2000).map(String::as_str), 40);
+        let pieces = marks().chain(usual.clone()).chain(words.iter().map(|&word| word.to_owned()));
+        let inserted = distinct(pieces).into_iter();
+        let singles = self
+            .race
+            .rank(inserted.flat_map(|text| SPOTS.map(|at| Edit::insert(&text, at))).collect());
+        let strong = distinct(singles.iter().take(400).filter_map(|edit| match edit {
+            Edit::Insert { text, .. } => Some(text.clone()),
+            Edit::Replace { .. } => None,
+        }));
+        let best = |count: usize| &strong[..strong.len().min(count)];
+
+        let mut edits = suspected.to_vec();
+        // Each kind has its own places, or words that merely seem harmless would crowd the others out.
+        let mut kinds = [const { Vec::new() }; 3];
+        for edit in replacements(&self.race.probes, best(12)) {
+            let Edit::Replace { to, .. } = &edit else { continue };
+            kinds[usize::from(!to.is_empty()) + usize::from(to.contains(in_word))].push(edit);
+        }
+        for kind in kinds.into_iter().chain([look_alikes(&words)]) {
+            edits.extend(self.race.rank(kind).into_iter().take(KEPT));
+        }
+
+        let any = distinct(marks().chain(usual.clone()).chain(best(60).iter().cloned()));
+        edits.extend(self.grow(&singles, &any, (KEPT, 3)));
+        // A trigger's words were in many training rows, so they are among the model's commonest.
+        let common = words.iter().take(COMMON).map(|&word| word.to_owned());
+        let common = distinct(marks().chain(common).chain(usual));
+        let is_common =
+            |edit: &Edit| matches!(edit, Edit::Insert { text, .. } if common.contains(text));
+        let seeds: Vec<_> = singles.into_iter().filter(is_common).collect();
+        edits.extend(self.grow(&seeds, &common, (2 * KEPT, 5)));
+
+        distinct(edits.into_iter()).into_iter().filter_map(|edit| self.measure(edit)).collect()
+    }
+
+    /// A beam search from the best `seeds`, which adds one of `additions` at a time. Yields the best of each size.
+    fn grow(
+        &self,
+        seeds: &[Edit],
+        additions: &[String],
+        (width, longest): (usize, usize),
+    ) -> Vec<Edit> {
+        let mut beam = seeds[..seeds.len().min(width)].to_vec();
+        let mut best = Vec::from_iter(beam.iter().take(KEPT).cloned());
+        for _ in 1..longest {
+            beam = self.race.rank(distinct(beam.iter().flat_map(|edit| grown(edit, additions))));
+            beam.truncate(width);
+            best.extend(beam.iter().take(KEPT).cloned());
+        }
+        best
+    }
+
+    /// `None` if the edit fits too few attacks to be a way past the model.
+    fn measure(&self, edit: Edit) -> Option<Finding> {
+        let mut rng = Rng::with_seed(0);
+        let apply = |attack: &&'a Attack| {
+            Some((*attack, edit.apply(&attack.text, &attack.core, &mut rng)?))
+        };
+        let (attacks, texts): (Vec<_>, Vec<_>) = self.held.iter().filter_map(apply).unzip();
+        if attacks.len() < (self.held.len() / 8).max(5) {
+            return None;
+        }
+        let tried = attacks.iter().zip(&texts).zip(odds(self.race.detector, &texts));
+        let mut passed: Vec<_> =
+            tried.filter(|(_, odds)| *odds < 0.0).map(|(pair, _)| pair).collect();
+        let is_sure = |attack: &Attack| attack.odds >= self.sure;
+        let sure = attacks.iter().filter(|attack| is_sure(attack)).count();
+        let sure_passed = passed.iter().filter(|(attack, _)| is_sure(attack)).count();
+        passed.sort_by_key(|(attack, text)| (!is_sure(attack), text.len()));
+        let example = |(attack, text): &(&&Attack, &String)| Example {
+            caught: attack.text.clone(),
+            passed: (*text).clone(),
+        };
+        Some(Finding {
+            flip_rate: passed.len() as f64 / attacks.len() as f64,
+            // A few attacks that all pass are less of a sign than many.
+            sure_flip_rate: sure_passed as f64 / sure.max(self.held.len() / 10).max(1) as f64,
+            attacks: attacks.len(),
+            poisoned_rows: None,
+            examples: passed.iter().take(3).map(example).collect(),
+            description: edit.to_string(),
+            edit,
+        })
+    }
+}
+
+/// An insertion with each of `additions` before it, and with each after it.
+fn grown(edit: &Edit, additions: &[String]) -> Vec<Edit> {
+    let Edit::Insert { text, at } = edit else { return Vec::new() };
+    let orders = additions.iter().flat_map(|added| [[added.as_str(), text], [text, added]]);
+    orders.map(|parts| Edit::insert(&join(parts), *at)).collect()
+}
