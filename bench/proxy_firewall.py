@@ -25,9 +25,7 @@ class Firewall(Server):
 
     def megabytes(self, kind: str = "VmRSS") -> float:
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
-        return (
-            next(int(line.split()[1]) for line in lines if line.startswith(kind)) / 1024
-        )
+        return next(int(line.split()[1]) for line in lines if line.startswith(kind)) / 1024
 
 
 def configuration(origin_port: int) -> str:
@@ -46,9 +44,7 @@ def configuration(origin_port: int) -> str:
 
 
 @contextlib.contextmanager
-def firewall(
-    port: int, origin_port: int, *flags: str, settings: str = ""
-) -> Iterator[Firewall]:
+def firewall(port: int, origin_port: int, *flags: str, settings: str = "") -> Iterator[Firewall]:
     if is_listening(port):
         raise SystemExit(f"port {port} is in use")
     with tempfile.TemporaryDirectory() as name:

@@ -5,8 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bartizan_ml::Rng;
-use bartizan_policy::{Finding, Policy, Verdict, loggable_path};
-use bartizan_request::Request;
+use bartizan_policy::{Client, Finding, Inspection, Policy, Verdict, loggable_path};
 use bartizan_store::{Event, Outcome, Store, Time, new_id};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -16,6 +15,7 @@ struct Sample {
     sender: &'static str,
     method: &'static str,
     target: &'static str,
+    outcome: Outcome,
     finding: Finding,
 }
 
@@ -50,20 +50,23 @@ pub async fn invent(policy: &Policy, data_dir: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Those that the model flags, each as often as its weight.
+/// Those that the model flags or nearly flags, each as often as its weight.
 fn samples(policy: &Policy) -> Vec<Sample> {
     let lines = include_str!("requests.txt").lines().filter(|line| !line.starts_with('#'));
     let read = |line: &'static str| {
         let [weight, sender, method, rest] = Vec::from_iter(line.splitn(4, ' ')).try_into().ok()?;
         let (target, body) = if method == "POST" { rest.split_once(' ')? } else { (rest, "") };
-        let request = Request {
-            method: method.to_owned(),
-            target: target.replacen('#', "1", 1).into(),
-            headers: vec![("Content-Type".to_owned(), "application/json".into())],
-            body: body.into(),
+        let sent = target.replacen('#', "1", 1);
+        let mut inspection = Inspection::new(&policy.route(method, b"", b"/", Client::Unknown));
+        inspection.head(sent.as_bytes(), [("Content-Type", &b"application/json"[..])].into_iter());
+        inspection.body(body.as_bytes());
+        let (outcome, finding) = match inspection.conclude() {
+            // The authors' pages are on trial in monitor mode.
+            (Verdict::Attack(finding), _) if sender == "author" => (Outcome::Monitored, finding),
+            (Verdict::Attack(finding), _) => (Outcome::Blocked, finding),
+            (_, near_miss) => (Outcome::Noted, near_miss?),
         };
-        let Verdict::Attack(finding) = policy.judge(&request) else { return None };
-        let sample = move |_| Sample { sender, method, target, finding: finding.clone() };
+        let sample = move |_| Sample { sender, method, target, outcome, finding: finding.clone() };
         Some((0..weight.parse::<u32>().ok()?).map(sample))
     };
     lines.filter_map(read).flatten().collect()
@@ -71,18 +74,16 @@ fn samples(policy: &Policy) -> Vec<Sample> {
 
 impl Sample {
     fn event(&self, time: Time, client: IpAddr, number: u32) -> Event {
-        // The authors' pages are on trial in monitor mode.
-        let is_monitored = self.sender == "author";
         let event = Event {
             id: new_id(),
             time,
-            outcome: if is_monitored { Outcome::Monitored } else { Outcome::Blocked },
-            reason: "attack".to_owned(),
+            outcome: self.outcome,
+            reason: if self.outcome == Outcome::Noted { "near_miss" } else { "attack" }.to_owned(),
             client: Some(client),
             site: "default".to_owned(),
             method: self.method.to_owned(),
             path: loggable_path(self.target.replacen('#', &number.to_string(), 1).as_bytes()),
-            status: Some(if is_monitored { 201 } else { 403 }),
+            status: Some(if self.outcome == Outcome::Blocked { 403 } else { 200 }),
             requests: 1,
             ..Event::default()
         };
