@@ -22,6 +22,8 @@ pub(crate) struct Parameter {
     pub lengths: (u32, u32),
     /// `None` lets anything pass.
     pub traits: Option<Traits>,
+    /// Whether its few values all had something else than letters, as `1920x1080` and `v2` do.
+    pub is_never_a_word: bool,
     /// The sorted fingerprints of an enumeration's values; empty for any other parameter.
     pub choices: Vec<u16>,
 }
@@ -40,7 +42,7 @@ impl Parameter {
         let value = shape::given(value);
         let fits = self.has_length_of(value);
         if self.choices.is_empty() || value.is_empty() {
-            fits && self.new_traits(value) == Traits::default()
+            fits && self.new_traits(value) == Traits::default() && !self.is_stray_word(value)
         } else {
             fits && self.choices.contains(&shape::fingerprint(value))
         }
@@ -51,8 +53,9 @@ impl Parameter {
     pub fn objection(&self, value: &[u8]) -> Objection {
         let value = shape::given(value);
         let new = self.new_traits(value);
-        let unseen = Traits::of(value).characters & !self.seen_characters;
-        let (feature, this) = if new.characters != 0 || unseen != 0 && !self.choices.is_empty() {
+        let is_strange = new.characters != 0 || !self.choices.is_empty();
+        let unseen = if is_strange { Traits::of(value).characters & !self.seen_characters } else { 0 };
+        let (feature, this) = if unseen != 0 {
             let feature = match unseen {
                 _ if unseen & SENSITIVE != 0 => Feature::SensitiveCharacters,
                 _ if unseen & (CONTROL | shape::marks(b"%")) != 0 => Feature::Encoding,
@@ -67,6 +70,8 @@ impl Parameter {
             (Feature::Length, this)
         } else if !self.choices.is_empty() {
             (Feature::Type, "is another".to_owned())
+        } else if self.is_stray_word(value) {
+            (Feature::Type, "has only letters".to_owned())
         } else if new.repeats != 0 {
             (Feature::Type, format!("has {} more than once", characters(new.repeats)))
         } else {
@@ -87,7 +92,7 @@ impl Parameter {
     }
 
     pub fn is_judged(&self) -> bool {
-        self.traits.is_some() || !self.choices.is_empty() || self.lengths != (0, u32::MAX)
+        self.traits.is_some() || self.is_never_a_word || !self.choices.is_empty() || self.lengths != (0, u32::MAX)
     }
 
     /// Such as "2 to 4 digits".
@@ -109,6 +114,10 @@ impl Parameter {
             1 => format!("the same value of {form}"),
             choices => format!("one of {choices} values of {form}"),
         }
+    }
+
+    fn is_stray_word(&self, value: &[u8]) -> bool {
+        self.is_never_a_word && !value.is_empty() && value.iter().all(u8::is_ascii_alphabetic)
     }
 
     fn has_length_of(&self, value: &[u8]) -> bool {

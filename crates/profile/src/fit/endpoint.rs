@@ -28,7 +28,7 @@ pub(super) fn fit(
             .collect();
         let name = format!("segment {}", at + 1);
         let kind = if step == Step::Id { parameter::Kind::Id } else { parameter::Kind::Slug };
-        (at, parameter::fit(name, &shapes, tolerance, kind))
+        (at, parameter::fit(name, &shapes, tolerance.hidden, kind))
     });
     let spellings = group.normal().map(|seen| (seen.witness, seen.observation.spelling.into()));
     let spellings = novelty::settled_bits(spellings, tolerance)
@@ -93,6 +93,8 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
         witnesses.map(|one| one.copies as f32).sum::<f32>()
     };
     let total = copies(&mut witnesses());
+    // An attack changes one parameter, though some draw more of them than others.
+    let hidden = tolerance.hidden.min((tolerance.hidden * knob("SHARE", 2.0) as u32).div_ceil(columns.len().max(1) as u32));
     let fitted = columns.iter().map(|(key, column)| {
         let is_strict =
             novelty::evidence(column.present.iter().copied()) >= knob("STRICT", 500.0) as u32;
@@ -106,7 +108,7 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
             is_required: is_strict && is_closed && presence > 0.5 && absent() <= tolerance.strays,
             is_single: is_strict
                 && novelty::support(column.repeated.iter().copied()) <= tolerance.strays,
-            ..parameter::fit(name, &column.shapes, tolerance, parameter::Kind::Value)
+            ..parameter::fit(name, &column.shapes, hidden, parameter::Kind::Value)
         }
     });
     let mut parameters: Vec<_> = fitted.collect();

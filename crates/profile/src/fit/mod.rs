@@ -43,7 +43,7 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
     let routes: Vec<_> =
         group.normal().map(|seen| (seen.witness, route(seen.observation))).collect();
     let new_paths = novelty::novelty(&routes);
-    let has_settled = group.evidence() >= knob("SITE", 300.0) as u32;
+    let has_settled = group.evidence() >= knob("SITE", 500.0) as u32;
     let known = novelty::settled(&routes, tolerance).filter(|_| has_settled);
     let is_leftover = |seen: &&Seen<'_>| seen.observation.is_leftover;
     let leftovers = novelty::support(group.normal().filter(is_leftover).map(|seen| seen.witness));

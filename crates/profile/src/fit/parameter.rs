@@ -1,10 +1,9 @@
 //! The rule for one parameter. The more evidence there is, the finer the things that it insists on.
 
 use super::novelty::{self, Tolerance, Witness};
-use super::ready;
 use crate::knob;
 use crate::parameter::Parameter;
-use crate::read::shape::{DIGIT, KINDS, LETTER, NON_ASCII, Shape, Traits};
+use crate::read::shape::{DIGIT, KINDS, LETTER, NON_ASCII, Shape, Traits, marks};
 
 const MOST_CHOICES: usize = 64;
 
@@ -16,167 +15,139 @@ pub enum Kind {
     Slug,
 }
 
-pub fn fit(
-    name: String,
-    shapes: &[(Witness, Shape)],
-    tolerance: Tolerance,
-    kind: Kind,
-) -> Parameter {
+/// `hidden` is how many of the values may be attacks that the detector passed.
+pub fn fit(name: String, shapes: &[(Witness, Shape)], hidden: u32, kind: Kind) -> Parameter {
     let witnesses = shapes.iter().map(|(witness, _)| *witness);
     let count = novelty::support(witnesses.clone());
-    let tolerance = Tolerance {
-        hidden: tolerance.hidden.min(count / 10),
-        ..Tolerance::new(witnesses.clone(), 0)
-    };
+    let hidden = hidden.min(count / 10).max((count as f64 * knob("BASE", 0.0)) as u32);
     let filled: Vec<_> = shapes.iter().filter(|(_, shape)| shape.length > 0).copied().collect();
     let evidence = novelty::evidence(filled.iter().map(|(witness, _)| *witness));
-    let evidence = if kind == Kind::Slug { evidence / knob("SLUG", 4.0) as u32 } else { evidence };
-    let (seen_characters, traits) = traits(&filled, evidence, tolerance);
-    let (seen_lengths, lengths) = lengths(shapes, evidence, tolerance, seen_characters);
-    let choices =
-        (kind == Kind::Value).then(|| choices(&filled, evidence, tolerance, seen_characters));
+    let values = Values {
+        filled,
+        evidence: if kind == Kind::Slug { evidence / 4 } else { evidence },
+        tolerance: Tolerance { hidden, ..Tolerance::new(witnesses, 0) },
+    };
+    let (exact, shared) = novelty::settled_bits(values.bits(|traits| traits.characters), values.tolerance);
+    let seen = exact.unwrap_or(shared);
+    let (seen_lengths, lengths) = values.exact_lengths(shapes, seen).unwrap_or_else(|| values.loose_lengths());
     Parameter {
         name,
         presence: 1.0,
         is_required: false,
         is_single: false,
         seen_lengths,
-        seen_characters,
+        seen_characters: seen,
         lengths,
-        traits,
-        choices: choices.flatten().unwrap_or_default(),
+        traits: values.traits(exact, seen),
+        is_never_a_word: kind == Kind::Value && values.is_never_a_word(),
+        choices: values.choices(seen).filter(|_| kind == Kind::Value).unwrap_or_default(),
     }
-}
-
-/// The characters that were seen, and the traits that pass.
-fn traits(
-    shapes: &[(Witness, Shape)],
-    evidence: u32,
-    tolerance: Tolerance,
-) -> (u64, Option<Traits>) {
-    let settle = |needed: f64, of: &dyn Fn(&Traits) -> u64| {
-        let bits = shapes.iter().map(|(witness, shape)| (*witness, of(&shape.traits)));
-        (f64::from(evidence) >= needed).then(|| novelty::settled_bits(bits, tolerance).0).flatten()
-    };
-    let bits = shapes.iter().map(|(witness, shape)| (*witness, shape.traits.characters));
-    let (exact, shared) = novelty::settled_bits(bits, tolerance);
-    let seen = exact.unwrap_or(shared);
-    let is_number = seen & (LETTER | NON_ASCII) == 0;
-    let kinds_of = |traits: &Traits| {
-        (0..)
-            .zip(KINDS)
-            .filter(|(_, kind)| traits.characters & kind != 0)
-            .fold(0, |bits, (at, _)| bits | 1 << at)
-    };
-    let widen = |bits: u64| {
-        (0..).zip(KINDS).filter(|(at, _)| bits >> at & 1 == 1).fold(0, |all, (_, kind)| all | kind)
-    };
-    let by_kind = || {
-        let kinds = widen(settle(
-            if is_number { knob("NUMBER", 15.0) } else { knob("KINDS", 100.0) },
-            &kinds_of,
-        )?);
-        // Fractions and signs are rare in many a number, and digits in many a word.
-        let unsure = if f64::from(evidence) < knob("SURE", 100.0) && is_number {
-            crate::read::shape::marks(b".-")
-        } else {
-            0
-        };
-        Some(kinds | DIGIT | unsure)
-    };
-    let is_exact = f64::from(evidence) >= knob("CHARS", 500.0);
-    let Some(characters) = exact.filter(|_| is_exact).or_else(by_kind) else { return (seen, None) };
-    let repeats = settle(knob("REPEATS", 700.0), &|traits| traits.repeats).unwrap_or(u64::MAX);
-    let pairs = settle(knob("PAIRS", 700.0), &|traits| traits.pairs).unwrap_or(u64::MAX);
-    (seen, Some(Traits { characters, repeats, pairs }))
 }
 
 /// The lengths that were seen, and those that pass.
-fn lengths(
-    shapes: &[(Witness, Shape)],
+type Lengths = ((u16, u16), (u32, u32));
+
+struct Values {
+    /// Those that were not empty.
+    filled: Vec<(Witness, Shape)>,
     evidence: u32,
     tolerance: Tolerance,
-    characters: u64,
-) -> ((u16, u16), (u32, u32)) {
-    let lengths: Vec<_> = shapes.iter().map(|(witness, shape)| (*witness, shape.length)).collect();
-    let range = |lengths: &mut dyn Iterator<Item = u16>| {
-        lengths.fold(None, |range, one| {
-            Some(range.map_or((one, one), |(low, high): (u16, u16)| (low.min(one), high.max(one))))
-        })
-    };
-    if f64::from(evidence) >= knob("TIGHT", 500.0)
-        && let Some(known) = novelty::settled(&lengths, tolerance).filter(|known| known.len() <= 4)
-        && let Some((low, high)) = range(&mut known.into_iter().copied())
-    {
-        // Counters and totals gain a digit.
-        let spare = u32::from(characters == DIGIT && low != high);
-        return (
-            (low, high),
-            (if low == high { low.into() } else { u32::from(low.min(1)) }, u32::from(high) + spare),
-        );
-    }
-    let by_witness = lengths.chunk_by(|a, b| a.0.id == b.0.id);
-    let mut longest: Vec<_> = by_witness
-        .map(|own| (own.iter().map(|one| one.1).max().unwrap_or(0), own[0].0.weight))
-        .collect();
-    longest.sort_unstable_by(|a, b| b.cmp(a));
-    let past = |mut strays: u32| {
-        let reached = longest
-            .iter()
-            .find(|(_, weight)| strays.checked_sub(*weight).map(|left| strays = left).is_none());
-        reached.map_or(0, |(length, _)| u32::from(*length))
-    };
-    let typical = past(tolerance.strays + tolerance.hidden / 2);
-    let kept = lengths
-        .iter()
-        .map(|(_, length)| *length)
-        .filter(|&length| u32::from(length) <= 2 * typical);
-    let seen = range(&mut kept.into_iter()).unwrap_or_default();
-    let (high, middle) =
-        (f64::from(seen.1), f64::from(past(novelty::support(lengths.iter().map(|one| one.0)) / 2)));
-    if evidence < knob("LENGTH", 15.0) as u32 || seen.1 > 8192 {
-        return (seen, (0, u32::MAX));
-    }
-    let _ = ready;
-    let limit = match characters & (LETTER | NON_ASCII) {
-        0 => (high * knob("NSLACK", 1.5) + knob("NADD", 3.0)).max(middle * knob("NMID", 5.0)),
-        _ => (high * knob("SLACK", 2.0) + knob("ADD", 4.0)).max(middle * knob("MID", 6.0)),
-    };
-    (seen, (0, limit as u32))
 }
 
-fn choices(
-    shapes: &[(Witness, Shape)],
-    evidence: u32,
-    tolerance: Tolerance,
-    characters: u64,
-) -> Option<Vec<u16>> {
-    let prints: Vec<_> =
-        shapes.iter().map(|(witness, shape)| (*witness, shape.fingerprint)).collect();
-    let known = novelty::settled(&prints, tolerance).filter(|known| known.len() <= MOST_CHOICES)?;
-    let mut own =
-        shapes.iter().map(|(_, shape)| shape).filter(|shape| known.contains(&shape.fingerprint));
-    let is_word = characters & DIGIT == 0;
-    let is_flag = own.clone().all(|shape| shape.length == 1);
-    let (base, each) = if is_word {
-        (knob("WORD", 30.0), knob("WORD_PER", 10.0))
-    } else if is_flag {
-        (knob("FLAG", 30.0), knob("FLAG_PER", 10.0))
-    } else {
-        (knob("ENUM", 100.0), knob("ENUM_PER", 30.0))
-    };
-    // A list of many numbers is a range with gaps, and a token or a sentence will be replaced.
-    let is_range = !(!is_word && characters & LETTER == 0 && known.len() > 12);
-    let supports = novelty::supports(&prints);
-    let rarest = known.iter().map(|print| supports[print]).min()?;
-    if f64::from(evidence) < base + each * known.len() as f64
-        || !is_range
-        || f64::from(rarest) < knob("RAREST", 3.0)
-        || own.any(|shape| shape.is_token || shape.length > 40)
-    {
-        return None;
+impl Values {
+    fn traits(&self, exact: Option<u64>, seen: u64) -> Option<Traits> {
+        let characters = exact.filter(|_| self.evidence >= knob("CHARS", 500.0) as u32);
+        let characters = characters.or_else(|| self.kinds(seen))?;
+        let finest = |of: fn(&Traits) -> u64| self.settled(knob("PAIRS", 700.0) as u32, of).unwrap_or(u64::MAX);
+        Some(Traits { characters, repeats: finest(|one| one.repeats), pairs: finest(|one| one.pairs) })
     }
-    let mut choices: Vec<u16> = known.into_iter().copied().collect();
-    choices.sort_unstable();
-    Some(choices)
+
+    /// Every character of the kinds that were seen.
+    fn kinds(&self, seen: u64) -> Option<u64> {
+        let is_number = seen & !(DIGIT | marks(b".-")) == 0;
+        let needed = if is_number { knob("NUMBER", 15.0) } else { knob("KINDS", 100.0) };
+        let kinds = || KINDS.into_iter().map(|kind| (kind, kind & kind.wrapping_neg()));
+        let firsts = self.settled(needed as u32, |traits| {
+            kinds().filter(|(kind, _)| traits.characters & kind != 0).map(|(_, first)| first).sum()
+        })?;
+        let whole: u64 = kinds().filter(|(_, first)| firsts & first != 0).map(|(kind, _)| kind).sum();
+        // Fractions and signs are rare in many a number, and digits in many a word.
+        Some(whole | DIGIT | if self.evidence < 100 { marks(b".-") } else { 0 })
+    }
+
+    fn is_never_a_word(&self) -> bool {
+        let prints = self.each(|shape| shape.fingerprint);
+        let is_few = novelty::supports(&prints).len() * knob("FEW", 4.0) as usize <= self.filled.len();
+        let is_word = |traits: &Traits| if traits.is_word() { 1 } else { 2 };
+        is_few && self.settled(knob("NEVER", 15.0) as u32, is_word) == Some(2)
+    }
+
+    fn exact_lengths(&self, all: &[(Witness, Shape)], seen: u64) -> Option<Lengths> {
+        let lengths: Vec<_> = all.iter().map(|(witness, shape)| (*witness, shape.length)).collect();
+        let known = novelty::settled(&lengths, self.tolerance)
+            .filter(|known| known.len() <= 4 && self.evidence >= knob("TIGHT", 500.0) as u32)?;
+        let (low, high) = (**known.iter().min()?, **known.iter().max()?);
+        // Counters and totals gain a digit.
+        let spare = u32::from(seen == DIGIT && low != high);
+        let shortest = if low == high { low } else { low.min(1) };
+        Some(((low, high), (shortest.into(), u32::from(high) + spare)))
+    }
+
+    fn loose_lengths(&self) -> Lengths {
+        // Each witness's longest, from the longest.
+        let by_witness = self.filled.chunk_by(|a, b| a.0.id == b.0.id);
+        let longest = by_witness.filter_map(|own| own.iter().map(|(witness, shape)| (shape.length, witness.weight)).max());
+        let mut longest: Vec<_> = longest.collect();
+        longest.sort_unstable_by(|a, b| b.cmp(a));
+        let after = |skipped: u32| {
+            let mut passed = 0;
+            let reached = longest.iter().find(|(_, weight)| { passed += weight; passed > skipped });
+            reached.or(longest.last()).map_or(0, |(length, _)| u32::from(*length))
+        };
+        let bound = 2 * after(self.tolerance.strays + self.tolerance.hidden / 2);
+        let kept = self.filled.iter().map(|(_, shape)| shape.length).filter(|&length| u32::from(length) <= bound);
+        let seen = (kept.clone().min().unwrap_or(0), kept.max().unwrap_or(0));
+        if self.evidence < knob("LENGTH", 8.0) as u32 || seen.1 > 4096 {
+            return (seen, (0, u32::MAX));
+        }
+        let count: u32 = longest.iter().map(|(_, weight)| weight).sum();
+        let (high, short) = (f64::from(seen.1), f64::from(after((count as f64 * knob("QUANT", 0.9)) as u32)));
+        // Where lengths vary widely, as those of titles and links do, the longest is yet to come.
+        let is_wide = high > knob("WIDE", 4.0) * f64::from(after(count / 2));
+        let slack = if is_wide { knob("WSLACK", 5.0) } else { knob("SLACK", 1.5) };
+        (seen, (0, (high * slack + knob("ADD", 3.0)).max(short * knob("MID", 9.0)) as u32))
+    }
+
+    fn choices(&self, seen: u64) -> Option<Vec<u16>> {
+        let prints = self.each(|shape| shape.fingerprint);
+        let known = novelty::settled(&prints, self.tolerance).filter(|known| known.len() <= MOST_CHOICES)?;
+        let (base, each) = match seen & DIGIT {
+            0 => (knob("WORD", 20.0), knob("WORD_PER", 10.0)),
+            _ => (knob("ENUM", 100.0), knob("ENUM_PER", 30.0)),
+        };
+        // A list of many numbers is a range with gaps, and a token or a sentence will be replaced.
+        let is_range = seen & (LETTER | NON_ASCII) == 0 && known.len() > 12;
+        let mut own = self.filled.iter().map(|(_, shape)| shape).filter(|shape| known.contains(&shape.fingerprint));
+        let supports = novelty::supports(&prints);
+        let rarest = known.iter().map(|print| supports[print]).min()?;
+        let is_proven = f64::from(self.evidence) >= base + each * known.len() as f64 && rarest >= knob("RAREST", 3.0) as u32;
+        if !is_proven || is_range || own.any(|shape| shape.is_token || shape.length > 40) {
+            return None;
+        }
+        let mut choices: Vec<u16> = known.into_iter().copied().collect();
+        choices.sort_unstable();
+        Some(choices)
+    }
+
+    fn settled(&self, needed: u32, of: impl Fn(&Traits) -> u64 + Clone) -> Option<u64> {
+        (self.evidence >= needed).then(|| novelty::settled_bits(self.bits(of), self.tolerance).0)?
+    }
+
+    fn bits(&self, of: impl Fn(&Traits) -> u64 + Clone) -> impl Iterator<Item = (Witness, u64)> + Clone {
+        self.filled.iter().map(move |(witness, shape)| (*witness, of(&shape.traits)))
+    }
+
+    fn each<T>(&self, of: impl Fn(&Shape) -> T) -> Vec<(Witness, T)> {
+        self.filled.iter().map(|(witness, shape)| (*witness, of(shape))).collect()
+    }
 }

@@ -34,7 +34,7 @@ impl Tree<'_> {
     pub(super) fn grow<'a>(&mut self, group: Group<'a>, route: &mut Vec<Step<'a>>) -> Node {
         let depth = route.len();
         let steps: Vec<_> = group.normal().map(|seen| (seen.witness, step(seen, depth))).collect();
-        let has_settled = group.evidence() >= knob("NODE", 150.0) as u32;
+        let has_settled = group.evidence() >= knob("NODE", 500.0) as u32;
         let known =
             novelty::settled(&steps, group.tolerance()).filter(|_| has_settled && !self.is_closed);
         let mut groups = group.split(|seen| step(seen, depth));

@@ -35,6 +35,10 @@ pub struct Traits {
 }
 
 impl Traits {
+    pub fn is_word(&self) -> bool {
+        self.characters == LETTER
+    }
+
     pub fn of(value: &[u8]) -> Self {
         let (mut characters, mut repeats, mut pairs, mut before) = (0, 0, 0, 0);
         for &byte in &value[..value.len().min(OPENING)] {

@@ -41,7 +41,7 @@ pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Res
         }
         if part.contains('s') {
             let all = sites(settings, &|_| ())?;
-            for s in &all[if part.contains('v') { 0 } else { all.len() - 1 }..] {
+            for s in &all[if part.contains('v') { 0 } else { all.len() - 2 }..] {
                 println!(
                     "{:30} fa {} ready {} caught {:.1?} pois {:.1?}",
                     s.name,

@@ -62,6 +62,7 @@ pub(super) fn hosts(path: &Path, seed: u64) -> anyhow::Result<Vec<Site>> {
         rng.shuffle(&mut visits);
         Site::measure(name, visits, &mut rng)
     });
+    if std::env::var("DEV").is_ok() { let more: Vec<_> = busiest.par_iter().flat_map_iter(|(name, _)| (1..=4).map(|s| { let mut visits = by_host[name.as_bytes()].clone(); Rng::with_seed(0).shuffle(&mut visits); visits.truncate(visits.len() * 70 / 100); let mut rng = Rng::with_seed(s); rng.shuffle(&mut visits); Site::measure(name, visits, &mut rng) })).collect(); return Ok(more); }
     Ok(sites.collect())
 }
 
