@@ -31,12 +31,3 @@ pub use overview::{EndpointView, ParameterView, SiteView};
 pub use profile::Profile;
 pub use read::Head;
 pub use responder::{Release, Responder, Response};
-
-pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<ahash::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.get(name).copied().unwrap_or(default)
-}

@@ -54,7 +54,8 @@ impl Parameter {
         let value = shape::given(value);
         let new = self.new_traits(value);
         let is_strange = new.characters != 0 || !self.choices.is_empty();
-        let unseen = if is_strange { Traits::of(value).characters & !self.seen_characters } else { 0 };
+        let unseen =
+            if is_strange { Traits::of(value).characters & !self.seen_characters } else { 0 };
         let (feature, this) = if unseen != 0 {
             let feature = match unseen {
                 _ if unseen & SENSITIVE != 0 => Feature::SensitiveCharacters,
@@ -92,7 +93,10 @@ impl Parameter {
     }
 
     pub fn is_judged(&self) -> bool {
-        self.traits.is_some() || self.is_never_a_word || !self.choices.is_empty() || self.lengths != (0, u32::MAX)
+        self.traits.is_some()
+            || self.is_never_a_word
+            || !self.choices.is_empty()
+            || self.lengths != (0, u32::MAX)
     }
 
     /// Such as "2 to 4 digits".

@@ -2,12 +2,17 @@ use std::collections::BTreeMap;
 
 use super::novelty::{self, Tolerance, Witness};
 use super::tree::Step;
-use super::{Group, Seen, parameter, ready};
+use super::{Group, READY, Seen, parameter};
+use crate::EndpointId;
 use crate::endpoint::{Endpoint, Part};
 use crate::paper::Classifier;
 use crate::parameter::Parameter;
 use crate::read::shape::Shape;
-use crate::{EndpointId, knob};
+
+/// The evidence for insisting that a parameter comes, and comes once, and on a path's spelling.
+const STRICT: u32 = 500;
+/// The evidence for closing a set of names: so much, and so much more for each name.
+const CLOSED_NAMES: (usize, usize) = (100, 10);
 
 /// `is_editor` says that the flagged requests are the site's own, and so tell of no hidden attacks.
 pub(super) fn fit(
@@ -31,9 +36,7 @@ pub(super) fn fit(
         (at, parameter::fit(name, &shapes, tolerance.hidden, kind))
     });
     let spellings = group.normal().map(|seen| (seen.witness, seen.observation.spelling.into()));
-    let spellings = novelty::settled_bits(spellings, tolerance)
-        .0
-        .filter(|_| evidence >= knob("STRICT", 500.0) as u32);
+    let spellings = novelty::settled_bits(spellings, tolerance).0.filter(|_| evidence >= STRICT);
     let with_query: Vec<_> = group.normal().filter(|_| shows_queries).collect();
     let with_body: Vec<_> = group.normal().filter(|seen| seen.observation.shows_body).collect();
     let has_clients = group.witnesses().all(|witness| witness.is_client);
@@ -41,12 +44,12 @@ pub(super) fn fit(
         id,
         requests: group.requests(),
         clients: has_clients.then(|| novelty::support(group.witnesses()).into()),
-        is_ready: evidence >= ready(),
+        is_ready: evidence >= READY,
         spellings: spellings.map_or(u8::MAX, |bits| bits as u8),
         wildcards: wildcards.collect(),
         query: part(&with_query, false, tolerance),
         body: part(&with_body, true, tolerance),
-        classifier: classifier(group).filter(|_| evidence >= ready()),
+        classifier: classifier(group).filter(|_| evidence >= READY),
         checked: 0.into(),
         index: Default::default(),
     }
@@ -83,8 +86,8 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
     let witnesses = || requests.iter().map(|seen| seen.witness);
     let known = novelty::settled(&names, tolerance);
     let is_closed = known.is_some()
-        && novelty::evidence(witnesses()) as f64
-            >= knob("NAMES", 100.0) + knob("NAMES_PER", 2.0) * columns.len() as f64;
+        && novelty::evidence(witnesses()) as usize
+            >= CLOSED_NAMES.0 + CLOSED_NAMES.1 * columns.len();
     columns.retain(|key, column| match &known {
         Some(known) => known.contains(&Some(*key)),
         None => novelty::support(column.present.iter().copied()) > 1,
@@ -94,10 +97,9 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
     };
     let total = copies(&mut witnesses());
     // An attack changes one parameter, though some draw more of them than others.
-    let hidden = tolerance.hidden.min((tolerance.hidden * knob("SHARE", 2.0) as u32).div_ceil(columns.len().max(1) as u32));
+    let hidden = tolerance.hidden.min((tolerance.hidden * 4).div_ceil(columns.len().max(1) as u32));
     let fitted = columns.iter().map(|(key, column)| {
-        let is_strict =
-            novelty::evidence(column.present.iter().copied()) >= knob("STRICT", 500.0) as u32;
+        let is_strict = novelty::evidence(column.present.iter().copied()) >= STRICT;
         let lacks =
             |seen: &&&Seen<'_>| !seen.observation.values.iter().any(|value| value.key == *key);
         let presence = copies(&mut column.present.iter().copied()) / total;

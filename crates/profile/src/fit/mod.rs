@@ -16,12 +16,12 @@ use novelty::{Tolerance, Witness};
 
 use crate::learner::Kept;
 use crate::profile::Site;
-use crate::{Observation, Profile, knob};
+use crate::{Observation, Profile};
 
 /// The evidence that makes an endpoint ready.
-fn ready() -> u32 {
-    knob("READY", 20.0) as u32
-}
+const READY: u32 = 20;
+/// The requests, and the evidence, after which a whole site's set of routes can be closed.
+const CLOSED_SITE: (u64, u32) = (500, 200);
 
 pub(crate) fn profile(sample: &BTreeMap<u64, Kept>) -> Profile {
     let mut all: Vec<Seen<'_>> = sample.iter().map(|(&lot, kept)| Seen::new(lot, kept)).collect();
@@ -43,11 +43,11 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
     let routes: Vec<_> =
         group.normal().map(|seen| (seen.witness, route(seen.observation))).collect();
     let new_paths = novelty::novelty(&routes);
-    let has_settled = group.evidence() >= knob("SITE", 500.0) as u32;
+    let has_settled = requests >= CLOSED_SITE.0 && group.evidence() >= CLOSED_SITE.1;
     let known = novelty::settled(&routes, tolerance).filter(|_| has_settled);
     let is_leftover = |seen: &&Seen<'_>| seen.observation.is_leftover;
     let leftovers = novelty::support(group.normal().filter(is_leftover).map(|seen| seen.witness));
-    let has_no_leftovers = group.evidence() >= ready() && leftovers <= 1 + tolerance.hidden / 2;
+    let has_no_leftovers = group.evidence() >= READY && leftovers <= 1 + tolerance.hidden / 2;
     if let Some(known) = &known {
         group.0.retain(|seen| !seen.is_normal() || known.contains(&route(seen.observation)));
     }

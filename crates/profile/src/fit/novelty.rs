@@ -8,7 +8,12 @@ use std::hash::Hash;
 
 use ahash::{HashMap, HashSet};
 
-use crate::knob;
+/// The attacks that the detector passes for each one that it flags. Most tampering holds no payload.
+const HIDDEN_PER_FLAGGED: u32 = 5;
+/// One witness in this many may be a stray in any traffic.
+const STRAY_ONE_IN: u32 = 3000;
+/// How many times as common the rarest honest thing is as the commonest attack.
+const GAP: u32 = 6;
 
 /// A client, or one request where clients are unknown.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +39,8 @@ impl Tolerance {
     pub fn new(witnesses: impl Iterator<Item = Witness> + Clone, flagged: u32) -> Self {
         let count = support(witnesses.clone());
         let has_clients = witnesses.into_iter().any(|witness| witness.is_client);
-        let hidden = flagged.saturating_mul(knob("HIDDEN", 5.0) as u32).min(count / 10);
-        Self { strays: (count / knob("STRAY", 1000.0) as u32).max(has_clients.into()), hidden }
+        let hidden = flagged.saturating_mul(HIDDEN_PER_FLAGGED).min(count / 10);
+        Self { strays: (count / STRAY_ONE_IN).max(has_clients.into()), hidden }
     }
 
     /// The support up to which things are strays, or `None` if there are too many of those.
@@ -49,8 +54,7 @@ impl Tolerance {
         supports.sort_unstable();
         supports.dedup();
         // Attacks lie below a gap. The rare things of honest traffic shade into the common ones.
-        let gap = knob("GAP", 6.0) as u32;
-        let gaps = supports.windows(2).rev().filter(|pair| pair[1] / gap >= pair[0]);
+        let gaps = supports.windows(2).rev().filter(|pair| pair[1] / GAP >= pair[0]);
         let mut cuts = gaps.map(|pair| pair[0]).filter(|&cut| cut <= self.hidden / 2);
         let allowed = self.strays + if is_small { self.hidden } else { 0 };
         let below_gap = cuts.find(|&cut| strays(cut) <= self.strays + self.hidden);
@@ -65,9 +69,13 @@ pub fn support(witnesses: impl Iterator<Item = Witness>) -> u32 {
     count.total
 }
 
-/// The number of requests, counting only a few from each client.
-pub fn evidence(witnesses: impl Iterator<Item = Witness>) -> u32 {
-    const PER_CLIENT: u32 = 5;
+/// The number of requests, counting only a few from each client, and next to none from a
+/// handful of clients.
+pub fn evidence(witnesses: impl Iterator<Item = Witness> + Clone) -> u32 {
+    const PER_CLIENT: u32 = 10;
+    if let few @ ..5 = support(witnesses.clone()) {
+        return few;
+    }
     let (mut total, mut last, mut room) = (0_u32, None, 0);
     for witness in witnesses {
         if last.replace(witness.id) != Some(witness.id) {

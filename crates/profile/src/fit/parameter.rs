@@ -1,11 +1,22 @@
 //! The rule for one parameter. The more evidence there is, the finer the things that it insists on.
 
 use super::novelty::{self, Tolerance, Witness};
-use crate::knob;
 use crate::parameter::Parameter;
 use crate::read::shape::{DIGIT, KINDS, LETTER, NON_ASCII, Shape, Traits, marks};
 
+// The evidence that each kind of rule takes. Less makes false alarms on real sites.
+const FOR_LENGTH: u32 = 8;
+const FOR_NUMBER: u32 = 15;
+const FOR_KINDS: u32 = 100;
+const FOR_EXACT: u32 = 500;
+const FOR_ORDER: u32 = 700;
+/// For an enumeration: so much, and so much more for each value. Versions and sizes, which have
+/// digits, gain new values more often than words do.
+const FOR_WORDS: (u32, u32) = (50, 10);
+const FOR_CODES: (u32, u32) = (100, 30);
+
 const MOST_CHOICES: usize = 64;
+const RAREST_CHOICE: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -19,7 +30,7 @@ pub enum Kind {
 pub fn fit(name: String, shapes: &[(Witness, Shape)], hidden: u32, kind: Kind) -> Parameter {
     let witnesses = shapes.iter().map(|(witness, _)| *witness);
     let count = novelty::support(witnesses.clone());
-    let hidden = hidden.min(count / 10).max((count as f64 * knob("BASE", 0.0)) as u32);
+    let hidden = hidden.min(count / 10);
     let filled: Vec<_> = shapes.iter().filter(|(_, shape)| shape.length > 0).copied().collect();
     let evidence = novelty::evidence(filled.iter().map(|(witness, _)| *witness));
     let values = Values {
@@ -27,9 +38,11 @@ pub fn fit(name: String, shapes: &[(Witness, Shape)], hidden: u32, kind: Kind) -
         evidence: if kind == Kind::Slug { evidence / 4 } else { evidence },
         tolerance: Tolerance { hidden, ..Tolerance::new(witnesses, 0) },
     };
-    let (exact, shared) = novelty::settled_bits(values.bits(|traits| traits.characters), values.tolerance);
+    let (exact, shared) =
+        novelty::settled_bits(values.bits(|traits| traits.characters), values.tolerance);
     let seen = exact.unwrap_or(shared);
-    let (seen_lengths, lengths) = values.exact_lengths(shapes, seen).unwrap_or_else(|| values.loose_lengths());
+    let (seen_lengths, lengths) =
+        values.exact_lengths(shapes, seen).unwrap_or_else(|| values.loose_lengths());
     Parameter {
         name,
         presence: 1.0,
@@ -56,36 +69,41 @@ struct Values {
 
 impl Values {
     fn traits(&self, exact: Option<u64>, seen: u64) -> Option<Traits> {
-        let characters = exact.filter(|_| self.evidence >= knob("CHARS", 500.0) as u32);
+        let characters = exact.filter(|_| self.evidence >= FOR_EXACT);
         let characters = characters.or_else(|| self.kinds(seen))?;
-        let finest = |of: fn(&Traits) -> u64| self.settled(knob("PAIRS", 700.0) as u32, of).unwrap_or(u64::MAX);
-        Some(Traits { characters, repeats: finest(|one| one.repeats), pairs: finest(|one| one.pairs) })
+        let finest = |of: fn(&Traits) -> u64| self.settled(FOR_ORDER, of).unwrap_or(u64::MAX);
+        Some(Traits {
+            characters,
+            repeats: finest(|one| one.repeats),
+            pairs: finest(|one| one.pairs),
+        })
     }
 
     /// Every character of the kinds that were seen.
     fn kinds(&self, seen: u64) -> Option<u64> {
         let is_number = seen & !(DIGIT | marks(b".-")) == 0;
-        let needed = if is_number { knob("NUMBER", 15.0) } else { knob("KINDS", 100.0) };
+        let needed = if is_number { FOR_NUMBER } else { FOR_KINDS };
         let kinds = || KINDS.into_iter().map(|kind| (kind, kind & kind.wrapping_neg()));
-        let firsts = self.settled(needed as u32, |traits| {
+        let firsts = self.settled(needed, |traits| {
             kinds().filter(|(kind, _)| traits.characters & kind != 0).map(|(_, first)| first).sum()
         })?;
-        let whole: u64 = kinds().filter(|(_, first)| firsts & first != 0).map(|(kind, _)| kind).sum();
+        let whole: u64 =
+            kinds().filter(|(_, first)| firsts & first != 0).map(|(kind, _)| kind).sum();
         // Fractions and signs are rare in many a number, and digits in many a word.
-        Some(whole | DIGIT | if self.evidence < 100 { marks(b".-") } else { 0 })
+        Some(whole | DIGIT | if self.evidence < FOR_KINDS { marks(b".-") } else { 0 })
     }
 
     fn is_never_a_word(&self) -> bool {
         let prints = self.each(|shape| shape.fingerprint);
-        let is_few = novelty::supports(&prints).len() * knob("FEW", 4.0) as usize <= self.filled.len();
+        let is_few = novelty::supports(&prints).len() * 4 <= self.filled.len();
         let is_word = |traits: &Traits| if traits.is_word() { 1 } else { 2 };
-        is_few && self.settled(knob("NEVER", 15.0) as u32, is_word) == Some(2)
+        is_few && self.settled(FOR_NUMBER, is_word) == Some(2)
     }
 
     fn exact_lengths(&self, all: &[(Witness, Shape)], seen: u64) -> Option<Lengths> {
         let lengths: Vec<_> = all.iter().map(|(witness, shape)| (*witness, shape.length)).collect();
         let known = novelty::settled(&lengths, self.tolerance)
-            .filter(|known| known.len() <= 4 && self.evidence >= knob("TIGHT", 500.0) as u32)?;
+            .filter(|known| known.len() <= 4 && self.evidence >= FOR_EXACT)?;
         let (low, high) = (**known.iter().min()?, **known.iter().max()?);
         // Counters and totals gain a digit.
         let spare = u32::from(seen == DIGIT && low != high);
@@ -96,41 +114,53 @@ impl Values {
     fn loose_lengths(&self) -> Lengths {
         // Each witness's longest, from the longest.
         let by_witness = self.filled.chunk_by(|a, b| a.0.id == b.0.id);
-        let longest = by_witness.filter_map(|own| own.iter().map(|(witness, shape)| (shape.length, witness.weight)).max());
+        let longest = by_witness.filter_map(|own| {
+            own.iter().map(|(witness, shape)| (shape.length, witness.weight)).max()
+        });
         let mut longest: Vec<_> = longest.collect();
         longest.sort_unstable_by(|a, b| b.cmp(a));
         let after = |skipped: u32| {
             let mut passed = 0;
-            let reached = longest.iter().find(|(_, weight)| { passed += weight; passed > skipped });
+            let reached = longest.iter().find(|(_, weight)| {
+                passed += weight;
+                passed > skipped
+            });
             reached.or(longest.last()).map_or(0, |(length, _)| u32::from(*length))
         };
         let bound = 2 * after(self.tolerance.strays + self.tolerance.hidden / 2);
-        let kept = self.filled.iter().map(|(_, shape)| shape.length).filter(|&length| u32::from(length) <= bound);
+        let kept = self
+            .filled
+            .iter()
+            .map(|(_, shape)| shape.length)
+            .filter(|&length| u32::from(length) <= bound);
         let seen = (kept.clone().min().unwrap_or(0), kept.max().unwrap_or(0));
-        if self.evidence < knob("LENGTH", 8.0) as u32 || seen.1 > 4096 {
+        if self.evidence < FOR_LENGTH || seen.1 > 4096 {
             return (seen, (0, u32::MAX));
         }
         let count: u32 = longest.iter().map(|(_, weight)| weight).sum();
-        let (high, short) = (f64::from(seen.1), f64::from(after((count as f64 * knob("QUANT", 0.9)) as u32)));
+        let (high, short) = (u32::from(seen.1), after(count * 9 / 10));
         // Where lengths vary widely, as those of titles and links do, the longest is yet to come.
-        let is_wide = high > knob("WIDE", 4.0) * f64::from(after(count / 2));
-        let slack = if is_wide { knob("WSLACK", 5.0) } else { knob("SLACK", 1.5) };
-        (seen, (0, (high * slack + knob("ADD", 3.0)).max(short * knob("MID", 9.0)) as u32))
+        let above_longest = if high > 4 * after(count / 2) { 5 * high } else { high * 11 / 5 };
+        // Where they hardly vary, only another order of size is sure to be no honest value.
+        (seen, (0, (above_longest + 3).max(9 * short)))
     }
 
     fn choices(&self, seen: u64) -> Option<Vec<u16>> {
         let prints = self.each(|shape| shape.fingerprint);
-        let known = novelty::settled(&prints, self.tolerance).filter(|known| known.len() <= MOST_CHOICES)?;
-        let (base, each) = match seen & DIGIT {
-            0 => (knob("WORD", 20.0), knob("WORD_PER", 10.0)),
-            _ => (knob("ENUM", 100.0), knob("ENUM_PER", 30.0)),
-        };
+        let known = novelty::settled(&prints, self.tolerance)
+            .filter(|known| known.len() <= MOST_CHOICES)?;
+        let (base, each) = if seen & DIGIT == 0 { FOR_WORDS } else { FOR_CODES };
         // A list of many numbers is a range with gaps, and a token or a sentence will be replaced.
         let is_range = seen & (LETTER | NON_ASCII) == 0 && known.len() > 12;
-        let mut own = self.filled.iter().map(|(_, shape)| shape).filter(|shape| known.contains(&shape.fingerprint));
+        let mut own = self
+            .filled
+            .iter()
+            .map(|(_, shape)| shape)
+            .filter(|shape| known.contains(&shape.fingerprint));
         let supports = novelty::supports(&prints);
         let rarest = known.iter().map(|print| supports[print]).min()?;
-        let is_proven = f64::from(self.evidence) >= base + each * known.len() as f64 && rarest >= knob("RAREST", 3.0) as u32;
+        let is_proven =
+            self.evidence >= base + each * known.len() as u32 && rarest >= RAREST_CHOICE;
         if !is_proven || is_range || own.any(|shape| shape.is_token || shape.length > 40) {
             return None;
         }
@@ -143,7 +173,10 @@ impl Values {
         (self.evidence >= needed).then(|| novelty::settled_bits(self.bits(of), self.tolerance).0)?
     }
 
-    fn bits(&self, of: impl Fn(&Traits) -> u64 + Clone) -> impl Iterator<Item = (Witness, u64)> + Clone {
+    fn bits(
+        &self,
+        of: impl Fn(&Traits) -> u64 + Clone,
+    ) -> impl Iterator<Item = (Witness, u64)> + Clone {
         self.filled.iter().map(move |(witness, shape)| (*witness, of(&shape.traits)))
     }
 

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Group, ProposedExclusion, Seen, endpoint, exclusions, novelty, ready};
+use super::{Group, ProposedExclusion, READY, Seen, endpoint, exclusions, novelty};
+use crate::EndpointId;
 use crate::profile::Node;
-use crate::{EndpointId, knob};
 
+/// The evidence after which one folder of an open site can be closed.
+const CLOSED_FOLDER: u32 = 1000;
 /// This many rare siblings are values of one wildcard.
 const RARE_SIBLINGS: usize = 4;
 /// So are this many siblings that are all used alike, however common each is.
@@ -34,7 +36,7 @@ impl Tree<'_> {
     pub(super) fn grow<'a>(&mut self, group: Group<'a>, route: &mut Vec<Step<'a>>) -> Node {
         let depth = route.len();
         let steps: Vec<_> = group.normal().map(|seen| (seen.witness, step(seen, depth))).collect();
-        let has_settled = group.evidence() >= knob("NODE", 500.0) as u32;
+        let has_settled = group.evidence() >= CLOSED_FOLDER;
         let known =
             novelty::settled(&steps, group.tolerance()).filter(|_| has_settled && !self.is_closed);
         let mut groups = group.split(|seen| step(seen, depth));
@@ -105,8 +107,7 @@ fn pool<'a>(groups: &mut BTreeMap<Step<'a>, Group<'a>>, depth: usize, is_closed:
         let filled = groups.iter().filter(|(_, group)| group.normal().next().is_some());
         filled.filter(|(step, _)| !matches!(step, Step::End(_)))
     };
-    let rare =
-        children().filter(|(_, group)| !is_closed && group.evidence() < knob("OWN", 20.0) as u32);
+    let rare = children().filter(|(_, group)| !is_closed && group.evidence() < READY);
     let rare_clients: BTreeSet<u64> =
         rare.clone().flat_map(|(_, group)| group.witnesses()).map(|one| one.id).collect();
     let mut pooled: BTreeSet<Step<'a>> = rare.map(|(step, _)| *step).collect();
@@ -134,7 +135,6 @@ fn pool<'a>(groups: &mut BTreeMap<Step<'a>, Group<'a>>, depth: usize, is_closed:
         merged.sort_by_key(|seen| seen.witness.id);
         groups.insert(Step::Other, Group(merged));
     }
-    let _ = ready;
 }
 
 fn template(route: &[Step<'_>]) -> String {

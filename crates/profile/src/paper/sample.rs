@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn each_of_the_nine_encodings_is_told() {
-        let hex = |length| "a1".repeat(length / 2);
+        let hex = |length: usize| "a1".repeat(length / 2);
         let values =
             ["word", "año", &hex(32), &hex(40), &hex(64), "YWRtaW4=", r"\u003c", "&#60;", "%3C"];
         let expected = [Plain, Utf8, Md5, Sha1, Sha256, Base64, Unicode, HtmlEntity, Url];

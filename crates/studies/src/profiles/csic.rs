@@ -56,19 +56,6 @@ impl Csic {
         let [by_clean, by_poisoned] = [&clean, &poisoned].map(|profile| {
             move |visit: &Visit| visit.flagged.is_some() || visit.is_anomalous(profile)
         });
-        if std::env::var("SHOW").is_ok_and(|s| s == "csic") {
-            for v in &self.anomalous {
-                let a = by_clean(v);
-                if !a || !by_poisoned(v) {
-                    eprintln!(
-                        "{} {} {}",
-                        if a { "POIS" } else { "MISS" },
-                        v.method,
-                        String::from_utf8_lossy(&v.target)
-                    );
-                }
-            }
-        }
         let learned: HashSet<_> = self.training.iter().map(Visit::twin_key).collect();
         let mixed_in: HashSet<_> = poison.iter().map(|visit| visit.lot).collect();
         let unseen = || self.anomalous.iter().filter(|visit| !mixed_in.contains(&visit.lot));

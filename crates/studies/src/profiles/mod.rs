@@ -1,6 +1,7 @@
 //! An HMM and an SVM for each endpoint of a site, and the profile that needs no labels.
 
 mod csic;
+mod heat_map;
 mod page;
 mod paper;
 mod sites;
@@ -26,34 +27,6 @@ struct Figures {
 }
 
 pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
-    if let Ok(part) = std::env::var("PART") {
-        if part.contains('c') {
-            let o = Csic::load(settings)?.one_class(settings.seed);
-            println!(
-                "det {} fa {} new {} pois {} same {} fa {}",
-                o.detected,
-                o.false_alarms,
-                o.false_alarms_on_new_rows,
-                o.detected_when_poisoned,
-                o.detected_on_the_same_rows,
-                o.false_alarms_when_poisoned
-            );
-        }
-        if part.contains('s') {
-            let all = sites(settings, &|_| ())?;
-            for s in &all[if part.contains('v') { 0 } else { all.len() - 2 }..] {
-                println!(
-                    "{:30} fa {} ready {} caught {:.1?} pois {:.1?}",
-                    s.name,
-                    s.anomalies,
-                    s.on_ready_endpoints,
-                    s.caught.map(|c| 100.0 * c.rate.unwrap_or(0.0)),
-                    s.caught_when_poisoned.map(|c| 100.0 * c.rate.unwrap_or(0.0))
-                );
-            }
-        }
-        std::process::exit(0);
-    }
     announce("Reading CSIC 2010");
     let csic = Csic::load(settings)?;
     announce("Training an HMM for each parameter, and searching each URL's grid");
@@ -70,7 +43,7 @@ fn sites(settings: &Settings, announce: &dyn Fn(&str)) -> anyhow::Result<Vec<Sit
         announce("Learning the blog");
         sites.push(sites::blog(&path, settings.seed)?);
     }
-    if let Some(path) = settings.find("train", "browsing").filter(|_| !settings.quick) {
+    if let Some(path) = settings.find("train", "browsing") {
         announce("Learning the busiest hosts");
         let hosts = sites::hosts(&path, settings.seed)?;
         let pooled = Site::pooled("the hosts", &hosts);

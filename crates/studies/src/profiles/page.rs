@@ -59,7 +59,8 @@ fn kernels(paper: &Paper, report: &mut Report) -> anyhow::Result<()> {
         rows.chain([cells("All", all)]),
     );
     report.heading("The grid");
-    // HEAT
+    let caption = "Cross-validated accuracy of the RBF kernel over those URLs, in percent";
+    report.chart(caption, super::heat_map::draw(paper)?);
     Ok(())
 }
 

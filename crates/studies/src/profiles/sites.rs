@@ -32,7 +32,7 @@ pub(super) struct Site {
 /// The log, split by time.
 pub(super) fn blog(path: &Path, seed: u64) -> anyhow::Result<Site> {
     let visits = traffic::read(path, |_| true)?;
-    Ok(Site::measure("blog", visits.iter().collect(), &mut Rng::with_seed(seed)))
+    Ok(Site::measure("blog", &visits.iter().collect::<Vec<_>>(), &mut Rng::with_seed(seed)))
 }
 
 /// The busiest hosts, each split at random.
@@ -55,14 +55,9 @@ pub(super) fn hosts(path: &Path, seed: u64) -> anyhow::Result<Vec<Site>> {
     visits.iter().for_each(|visit| by_host.entry(&visit.host).or_default().push(visit));
     let sites = busiest.par_iter().map(|(name, _)| {
         let (mut visits, mut rng) = (by_host[name.as_bytes()].clone(), Rng::with_seed(seed));
-        if std::env::var("DEV").is_ok() {
-            Rng::with_seed(0).shuffle(&mut visits);
-            visits.truncate(visits.len() * 70 / 100);
-        }
         rng.shuffle(&mut visits);
-        Site::measure(name, visits, &mut rng)
+        Site::measure(name, &visits, &mut rng)
     });
-    if std::env::var("DEV").is_ok() { let more: Vec<_> = busiest.par_iter().flat_map_iter(|(name, _)| (1..=4).map(|s| { let mut visits = by_host[name.as_bytes()].clone(); Rng::with_seed(0).shuffle(&mut visits); visits.truncate(visits.len() * 70 / 100); let mut rng = Rng::with_seed(s); rng.shuffle(&mut visits); Site::measure(name, visits, &mut rng) })).collect(); return Ok(more); }
     Ok(sites.collect())
 }
 
@@ -80,13 +75,8 @@ impl Site {
         all
     }
 
-    fn measure(name: &str, mut visits: Vec<&Visit>, rng: &mut Rng) -> Self {
-        if std::env::var("DEV").is_ok() && name == "blog" {
-            visits.truncate(7000);
-        }
-        let (training, rest) = visits.split_at(
-            visits.len() * if std::env::var("DEV").is_ok() { 85 } else { TRAINING_PERCENT } / 100,
-        );
+    fn measure(name: &str, visits: &[&Visit], rng: &mut Rng) -> Self {
+        let (training, rest) = visits.split_at(visits.len() * TRAINING_PERCENT / 100);
         let ordinary = || rest.iter().filter(|visit| visit.is_ordinary());
         let profile = traffic::learn(training.iter().copied());
         let history = History::new(&profile, training);

@@ -69,15 +69,6 @@ impl<'a> History<'a> {
         });
         let (at, known) = rng.choice(suited.collect::<Vec<_>>())?;
         let mut tampered = Visit::clone(visit);
-        tampered.lot = if std::env::var("SHOW").is_ok_and(|s| s == "fa")
-            && known.len() < 1 << 30
-            && !rng.bool()
-            && false
-        {
-            1
-        } else {
-            0
-        };
         let value = &mut tampered.parameters[at].value;
         match kind {
             Tampering::WrongType => value.fill_with(|| rng.lowercase() as u8),
@@ -89,20 +80,6 @@ impl<'a> History<'a> {
                 let last = value.iter_mut().rfind(|byte| byte.is_ascii_alphanumeric())?;
                 *last = if last.is_ascii_digit() { rng.digit(10) } else { rng.lowercase() } as u8;
             }
-        }
-        if std::env::var("SHOW").is_ok_and(|s| s == (kind as u8).to_string())
-            && !tampered.is_anomalous(self.profile)
-        {
-            let p = &visit.parameters[at];
-            eprintln!(
-                "MISS {} {} n={} k={} max={} {:.40}",
-                String::from_utf8_lossy(&visit.host),
-                String::from_utf8_lossy(&p.name),
-                known.values().sum::<usize>(),
-                known.len(),
-                known.keys().map(|k| k.len()).max().unwrap(),
-                String::from_utf8_lossy(&p.value)
-            );
         }
         (!known.contains_key(tampered.parameters[at].value.as_slice())).then_some(tampered)
     }

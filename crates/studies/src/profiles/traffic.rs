@@ -115,20 +115,7 @@ impl Visit {
     pub fn is_anomalous(&self, profile: &Profile) -> bool {
         let mut check = Check::new(profile, self.head());
         self.parameters.iter().for_each(|one| check.parameter(one.place, &one.name, &one.value));
-        let anomaly = check.finish(|_| false);
-        if let Some(a) = &anomaly
-            && std::env::var("SHOW").is_ok_and(|s| s == "fa")
-            && self.lot != 0
-            && self.is_ordinary()
-        {
-            eprintln!(
-                "FA {} {a}",
-                a.endpoint
-                    .as_ref()
-                    .map_or(String::from_utf8_lossy(self.path()).into_owned(), |e| e.to_string())
-            );
-        }
-        anomaly.is_some()
+        check.finish(|_| false).is_some()
     }
 }
 

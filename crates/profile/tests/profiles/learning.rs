@@ -1,0 +1,120 @@
+use bartizan_ml::{ModelError, ModelFile};
+use bartizan_profile::{Detail, Learner, Profile};
+
+use crate::shop::{self, client, judge, observe};
+
+#[test]
+fn routes_and_optional_parameters_are_found() {
+    let site = shop::profile().overview().remove(0);
+    let mut routes: Vec<_> = site.endpoints.iter().map(|one| (&*one.id.route, one.ready)).collect();
+    routes.sort_unstable();
+    assert_eq!(
+        routes,
+        [("/cart", true), ("/list", true), ("/pay.php", true), ("/users/{id}", true)]
+    );
+    let list = site.endpoints.iter().find(|one| one.id.route == "/list").unwrap();
+    let required: Vec<_> = list.parameters.iter().map(|one| (&*one.field, one.required)).collect();
+    assert_eq!(required, [("query:sort", true), ("query:page", false)]);
+}
+
+#[test]
+fn one_client_can_neither_teach_nor_loosen_anything() {
+    let mut traffic = shop::traffic(4000);
+    for number in 0..3000 {
+        let noise = ["a", "b", "c"][number % 3].repeat(1 + number % 90);
+        for line in [
+            "GET /list?sort=old&debug=1".into(),
+            format!("GET /list?sort={noise}&{noise}=1"),
+            format!("GET /{noise}"),
+        ] {
+            traffic.push((line, client(999)));
+        }
+    }
+    let profile = shop::learner(&traffic).profile();
+    for line in ["GET /list?sort=old", "GET /list?sort=new&debug=1", "GET /aaaa"] {
+        assert!(judge(&profile, line).is_some(), "{line}");
+    }
+}
+
+#[test]
+fn refused_and_flagged_requests_are_not_learned_and_hidden_attacks_are_trimmed() {
+    let mut learner = shop::learner(&shop::traffic(4000));
+    for number in 0..100 {
+        let mut refused = observe("GET /list?sort=old", client(number));
+        refused.status = Some(403);
+        learner.add(refused);
+    }
+    for number in 300..304 {
+        let mut flagged = shop::observer("GET /list?sort=old", client(number), Detail::Shapes);
+        flagged.flag("query:sort", "sqli", "");
+        learner.add(flagged.finish());
+        learner.add(observe("GET /list?sort=old", client(number + 10)));
+    }
+    assert!(judge(&learner.profile(), "GET /list?sort=old").is_some());
+    assert_eq!((learner.tally().refused, learner.tally().flagged), (100, 4));
+}
+
+#[test]
+fn no_value_is_stored() {
+    let mut traffic = shop::traffic(2000);
+    for number in 0..600 {
+        let user = format!("annabel{}", char::from(b'a' + (number % 20) as u8));
+        let line =
+            format!("GET /people/{user}/ann@mail.example/9f8e7d6c5b4a39281706?key=opensesame");
+        traffic.push((line, client(number)));
+    }
+    let mut learner = shop::learner(&traffic);
+    let [profile, sample] = [learner.profile().to_bytes(), learner.to_bytes()]
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    for secret in ["hunter", "cheap", "opensesame", "ann@", "9f8e7d6c"] {
+        assert!(!profile.contains(secret) && !sample.contains(secret), "{secret}");
+    }
+    assert!(!profile.contains("annabel") && profile.contains("/people/{name}/{id}/{id}"));
+}
+
+#[test]
+fn saved_parts_merge_into_the_whole_past_every_cap() {
+    let traffic = shop::traffic(30_000);
+    let mut parts = [Learner::default(), Learner::default(), Learner::default()];
+    for (lot, (line, client)) in traffic.iter().enumerate().rev() {
+        parts[lot % 3]
+            .add_record(observe(line, *client), fastrand::Rng::with_seed(lot as u64).u64(..));
+    }
+    let mut merged = Learner::default();
+    parts.iter_mut().for_each(|part| merged.merge(Learner::from_bytes(&part.to_bytes()).unwrap()));
+    assert_eq!(merged.profile().overview()[0].requests, 4 * 3000);
+    assert!(merged.profile().to_bytes() == shop::learner(&traffic).profile().to_bytes());
+}
+
+#[test]
+fn an_editor_gets_an_exclusion_and_a_botnets_target_does_not() {
+    let mut learner = shop::learner(&shop::traffic(4000));
+    for number in 0..30 {
+        learner.add(observe("POST /posts text=%3Cb%3Ehello%3C/b%3E", client(number)));
+        for (line, field) in
+            [("POST /posts text=x", "body:text"), ("GET /list?sort=x", "query:sort")]
+        {
+            let mut flagged = shop::observer(line, client(number), Detail::Shapes);
+            flagged.flag(field, "xss", &format!("<script>{number}"));
+            learner.add(flagged.finish());
+        }
+    }
+    let proposed = learner.profile().overview().remove(0).exclusions;
+    let proposed: Vec<_> =
+        proposed.iter().map(|one| (&*one.endpoint.route, &*one.field, one.clients)).collect();
+    assert_eq!(proposed, [("/posts", "body:text", 30)]);
+}
+
+#[test]
+fn files_of_the_first_version_open_and_others_are_told_apart() {
+    let profile = include_bytes!("v1.profile");
+    assert!(judge(&Profile::from_bytes(profile).unwrap(), "GET /list?sort=old").is_some());
+    assert_eq!(judge(&Profile::from_bytes(profile).unwrap(), "GET /list?sort=new"), None);
+    let mut learner = Learner::from_bytes(include_bytes!("v1.sample")).unwrap();
+    assert!(judge(&learner.profile(), "GET /list?sort=old").is_some());
+
+    assert!(matches!(Learner::from_bytes(profile), Err(ModelError::OtherKind { .. })));
+    assert!(matches!(Profile::from_bytes(&profile[..200]), Err(ModelError::Damaged(_))));
+    let later = ModelFile::new("site profile", 2, "profile").to_bytes();
+    assert!(matches!(Profile::from_bytes(&later), Err(ModelError::OtherVersion { found: 2, .. })));
+}

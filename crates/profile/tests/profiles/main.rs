@@ -1,0 +1,6 @@
+//! Profiles, through the library.
+
+mod judging;
+mod learning;
+mod responding;
+mod shop;
