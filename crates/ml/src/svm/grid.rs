@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Kernel;
 use super::smo::{Gram, Solution};
 
+/// The fold of a point that is never held out.
+pub const NO_FOLD: usize = usize::MAX;
+
 /// How well one kernel and penalty did.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
@@ -39,11 +42,13 @@ pub fn grid_search<const N: usize>(
     penalties: &[f64],
 ) -> Vec<Trial> {
     assert!(points.len() == positive.len() && points.len() == folds.len());
-    let fold_count = folds.iter().max().map_or(0, |last| last + 1);
+    let held_out = folds.iter().filter(|&&fold| fold != NO_FOLD);
+    let total = held_out.clone().count().max(1) as f64;
+    let fold_count = held_out.clone().max().map_or(0, |last| last + 1);
     let mut merged = BTreeMap::new();
     for ((point, &positive), &fold) in points.iter().zip(positive).zip(folds) {
         let key = (point.map(f32::to_bits), positive);
-        merged.entry(key).or_insert_with(|| vec![0.0; fold_count])[fold] += 1.0;
+        merged.entry(key).or_insert_with(|| vec![0.0; fold_count + 1])[fold.min(fold_count)] += 1.0;
     }
     let (distinct, positive): (Vec<_>, Vec<_>) =
         merged.keys().map(|(bits, positive)| (bits.map(f32::from_bits), *positive)).unzip();
@@ -64,7 +69,6 @@ pub fn grid_search<const N: usize>(
                     (0..distinct.len()).filter(is_right).map(|at| copies[at][fold]).sum::<f64>();
             }
         }
-        let total = points.len().max(1) as f64;
         let trials = right.into_iter().zip(&penalties);
         trials.map(move |(right, &penalty)| Trial { kernel, penalty, accuracy: right / total })
     };

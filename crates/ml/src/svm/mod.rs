@@ -6,7 +6,7 @@ mod smo;
 
 use serde::{Deserialize, Serialize};
 
-pub use grid::{Trial, grid_search};
+pub use grid::{NO_FOLD, Trial, grid_search};
 pub use point::{FeatureSet, Point};
 use smo::{Gram, Solution};
 

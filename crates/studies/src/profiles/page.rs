@@ -9,7 +9,8 @@ pub(super) fn write(figures: &Figures) -> anyhow::Result<Report> {
     report.heading("Detection on CSIC 2010");
     report.paragraph(
         "The SVMs learn from five sevenths of all three files and are tested on the rest. Repeated \
-         rows, and a GET with its POST twin, are on one side of that split and of every fold. The \
+         rows, and a GET with its POST twin, are on one side of that split and of every fold. A \
+         URL's only one or two normal requests are therefore always learned and never tested. The \
          profile learns from normalTrafficTraining alone, without labels, and is tested on the \
          other two files; there a request is positive if the detector or the profile objects.",
     );

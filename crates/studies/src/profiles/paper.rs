@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bartizan_ml::Rng;
-use bartizan_ml::svm::{Kernel, Svm, Trial, grid_search};
+use bartizan_ml::svm::{Kernel, NO_FOLD, Svm, Trial, grid_search};
 use bartizan_profile::paper::{FOLDS, Features, GAMMAS, PENALTIES, Sample, Vector};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -75,7 +75,7 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
         });
     }
     let results: Vec<_> =
-        by_path.into_par_iter().map(|(path, rows)| one_url(path, &rows, quick)).collect();
+        by_path.into_par_iter().map(|(path, rows)| one_url(path, &with_fixed_requests_kept(rows), quick)).collect();
 
     let (mut urls, mut verdicts) = (Vec::new(), Vec::new());
     for (url, own) in results {
@@ -107,6 +107,17 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
     }
 }
 
+/// Some URLs have only one or two normal requests, repeated thousands of times. Holding one out
+/// would leave nothing to learn the URL from, so they are always learned and never tested.
+fn with_fixed_requests_kept(mut rows: Vec<Row>) -> Vec<Row> {
+    let mut sizes = HashMap::<usize, usize>::new();
+    rows.iter().filter(|row| !row.is_attack).for_each(|row| *sizes.entry(row.group).or_default() += 1);
+    for row in rows.iter_mut().filter(|row| sizes.len() <= 2 && sizes.contains_key(&row.group)) {
+        row.part = NO_FOLD;
+    }
+    rows
+}
+
 struct Tested {
     group: usize,
     is_attack: bool,
@@ -114,7 +125,7 @@ struct Tested {
 }
 
 fn one_url(path: &[u8], rows: &[Row], quick: bool) -> (Option<Url>, Vec<Tested>) {
-    let (training, test): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.part < FOLDS);
+    let (training, test): (Vec<_>, Vec<_>) = rows.iter().partition(|row| !(FOLDS..PARTS).contains(&row.part));
     let training = if quick { crate::thin(training, QUICK_ROWS) } else { training };
     let samples = |is_attack: bool| -> Vec<_> {
         training.iter().filter(|row| row.is_attack == is_attack).map(|row| &row.sample).collect()

@@ -60,7 +60,8 @@ fn endpoint(endpoint: &EndpointView, out: &mut impl Write) -> io::Result<()> {
     let EndpointView { id, ready, requests, clients, closed, has_svm, parameters, .. } = endpoint;
     let mut facts = vec![format!("{requests} requests")];
     facts.extend(clients.map(|clients| format!("{clients} clients")));
-    facts.extend(closed.iter().map(|part| format!("no new {part} parameters")));
+    let parts = closed.join(" or ");
+    facts.extend((!closed.is_empty()).then(|| format!("no new {parts} parameters")));
     facts.extend(has_svm.then(|| "an SVM".to_owned()));
     let (method, route) = (printable(&id.method, 24), printable(&id.route, 200));
     let state = if *ready { "ready" } else { "not ready" };
