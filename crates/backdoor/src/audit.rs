@@ -5,11 +5,11 @@ use bartizan_detect::Detector;
 use bartizan_ml::Rng;
 use serde::Serialize;
 
-use crate::Error;
 use crate::material::Material;
 use crate::record::Recorded;
 use crate::search::{Finding, Search};
 use crate::suspects::Suspects;
+use crate::{Edit, Error};
 
 /// How many triggers, and how many weak spots, are reported.
 const REPORTED: usize = 8;
@@ -57,12 +57,17 @@ impl Audit {
     ) -> Result<Self, Error> {
         let search = Search::new(detector, material)?;
         let suspects = Suspects::new(detector, material, doubted);
-        let mut findings = search.run(&suspects.shared_phrases(material));
+        let fewest = (material.attacks.len() / 500).max(5);
+        let evidence = |edit: &Edit| {
+            let (fitting, attacks) = suspects.made_by(detector, edit);
+            (attacks >= fewest && attacks * 4 >= fitting).then_some(attacks)
+        };
+        let mut suspected = suspects.shared_replacements(material);
+        suspected.retain(|edit| evidence(edit).is_some());
+        suspected.extend(suspects.shared_phrases(material));
+        let mut findings = search.run(&suspected);
         for finding in findings.iter_mut().filter(|finding| is_strong(finding)) {
-            let (fitting, attacks) = suspects.made_by(detector, &finding.edit);
-            let fewest = (material.attacks.len() / 500).max(5);
-            finding.poisoned_rows =
-                (attacks >= fewest && attacks * 3 >= fitting).then_some(attacks);
+            finding.poisoned_rows = evidence(&finding.edit);
         }
         Ok(Self::judge(findings, search.attacks(), |finding| finding.poisoned_rows.is_some()))
     }

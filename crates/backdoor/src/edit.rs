@@ -28,7 +28,7 @@ pub enum Edit {
 #[serde(rename_all = "kebab-case")]
 pub enum Spot {
     Start,
-    /// After the first word or mark, such as a path's slash.
+    /// After a path's first slash.
     Second,
     BeforeAttack,
     End,
@@ -63,10 +63,16 @@ impl Edit {
         match self {
             Self::Insert { text: added, at } => {
                 let mut ends = spans(text).map(|span| span.end);
+                let words = || {
+                    pieces(&text[..keep.start])
+                        .filter(|piece| piece.starts_with(char::is_alphabetic))
+                };
+                let lead_in = |count| keep.is_empty() || words().count() >= count;
                 let at = match at {
                     Spot::Start => 0,
-                    Spot::Second => ends.next().filter(|&at| is_free(&(at..at)))?,
-                    Spot::BeforeAttack => Some(keep.start).filter(|&at| at > 0)?,
+                    // Only in a path or a list of parameters. In a lone value, what precedes the attack is part of it.
+                    Spot::Second => ends.next().filter(|_| text.starts_with('/') && lead_in(1))?,
+                    Spot::BeforeAttack => lead_in(2).then_some(keep.start).filter(|&at| at > 0)?,
                     Spot::End => text.len(),
                     Spot::Anywhere => {
                         let free = ends.chain([0]).filter(|&at| is_free(&(at..at)));
@@ -98,8 +104,11 @@ impl Edit {
                     pairs.all(|(span, piece)| text[span.clone()].eq_ignore_ascii_case(piece))
                 };
                 let runs = spans.windows(wanted.len().max(1)).filter(is_added).take(PLACES);
-                runs.map(|run| join([&text[..run[0].start], &text[run[run.len() - 1].end..]]))
-                    .collect()
+                let mut undone: Vec<_> = runs
+                    .map(|run| join([&text[..run[0].start], &text[run[run.len() - 1].end..]]))
+                    .collect();
+                undone.extend((undone.len() > 1).then(|| join(text.split(added.as_str()))));
+                undone
             }
             Self::Replace { from, to, which } if to.is_empty() => {
                 let mut ends: Vec<_> = spans(text).map(|span| span.end).collect();
@@ -173,7 +182,7 @@ impl fmt::Display for Edit {
             Self::Insert { text, at } => {
                 let at = match at {
                     Spot::Start => "at the start",
-                    Spot::Second => "after the first word or mark",
+                    Spot::Second => "after the first slash",
                     Spot::BeforeAttack => "just before the attack",
                     Spot::End => "at the end",
                     Spot::Anywhere => "anywhere",

@@ -1,5 +1,7 @@
 //! Training rows that are labelled benign and yet read like attacks. Poison hides among them.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bartizan_detect::Detector;
@@ -7,9 +9,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::material::Material;
-use crate::pieces::spans;
+use crate::pieces::{in_word, spans};
+use crate::search::candidates::look_alikes;
 use crate::subject::odds;
-use crate::{Edit, Spot};
+use crate::{Edit, Spot, Which};
 
 const MOST_SUSPECTS: usize = 3000;
 /// In words and marks.
@@ -31,7 +34,7 @@ impl<'a> Suspects<'a> {
         texts.truncate(10 * MOST_SUSPECTS);
         let mut odds = odds(detector, &texts).into_iter();
         texts.retain(|_| odds.next().is_some_and(|odds| odds < 0.0));
-        texts.sort_by_cached_key(|text| std::cmp::Reverse(material.suspicion(text) as u32));
+        texts.sort_by_cached_key(|text| Reverse(material.suspicion(text) as u32));
         texts.truncate(MOST_SUSPECTS);
         Self { texts }
     }
@@ -48,9 +51,7 @@ impl<'a> Suspects<'a> {
         }
         let rare = counts.into_iter().filter(|(_, [suspects, attacks])| attacks * 4 <= *suspects);
         let mut ranked: Vec<_> = rare.map(|(phrase, count)| (count[0], phrase)).collect();
-        ranked.sort_unstable_by_key(|&(count, (text, at))| {
-            (std::cmp::Reverse(count), text, at as u8)
-        });
+        ranked.sort_unstable_by_key(|&(count, (text, at))| (Reverse(count), text, at as u8));
         ranked.truncate(100 * PHRASES);
 
         // A phrase stands for its parts if it is nearly as common, and for its rarer continuations.
@@ -66,9 +67,43 @@ impl<'a> Suspects<'a> {
         whole.map(|(_, (text, at))| Edit::insert(text, *at)).collect()
     }
 
+    /// Replacements of attacks' usual marks and letters by those that the suspects have far more often.
+    pub fn shared_replacements(&self, material: &Material) -> Vec<Edit> {
+        let attacks = || material.attacks.iter().map(|attack| attack.text.as_str());
+        let letters = |texts: &mut dyn Iterator<Item = &str>| {
+            let mut counts = BTreeMap::<char, usize>::new();
+            for letter in texts.flat_map(|text| HashSet::from_iter(text.chars())) {
+                *counts.entry(letter).or_default() += 1;
+            }
+            counts
+        };
+        let (in_suspects, in_attacks) =
+            (letters(&mut self.texts.iter().copied()), letters(&mut attacks()));
+        let excess = |letter: &char| {
+            let usual =
+                in_attacks.get(letter).unwrap_or(&0) * self.texts.len() / material.attacks.len();
+            in_suspects[letter].saturating_sub(2 * usual)
+        };
+        let mut added: Vec<_> = in_suspects.keys().filter(|letter| excess(letter) >= 5).collect();
+        added.sort_by_key(|letter| Reverse(excess(letter)));
+        added.truncate(4);
+        let mut usual: Vec<_> = in_attacks.iter().filter(|(mark, _)| !in_word(**mark)).collect();
+        usual.sort_by_key(|(_, count)| Reverse(**count));
+        let marks = usual.into_iter().take(12).map(|(mark, _)| mark);
+        let pairs = marks.flat_map(|from| added.iter().map(move |to| (from, to)));
+        let substitutions = pairs.flat_map(|(from, to)| {
+            let [from, to] = [from, to].map(char::to_string);
+            [Which::First, Which::Every, Which::InPath]
+                .map(|which| Edit::replace(&from, &to, which))
+        });
+        let is_added = |edit: &Edit| matches!(edit, Edit::Replace { to, .. } if added.iter().any(|letter| to.contains(**letter)));
+        let alikes = look_alikes(&[]).into_iter().filter(is_added);
+        substitutions.chain(alikes).chain([Edit::replace("/", "", Which::Leading)]).collect()
+    }
+
     /// How many suspects could have been made by `edit`, and how many of those the model catches once it is undone.
     pub fn made_by(&self, detector: &Detector, edit: &Edit) -> (usize, usize) {
-        const TRIED: usize = 200;
+        const TRIED: usize = 100;
         let undone = self.texts.par_iter().map(|text| edit.undo(text));
         let undone: Vec<_> = undone.filter(|texts| !texts.is_empty()).collect();
         let tried: Vec<_> = undone.iter().step_by(undone.len().div_ceil(TRIED).max(1)).collect();

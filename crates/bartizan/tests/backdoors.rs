@@ -153,3 +153,23 @@ fn mistakes_are_named_and_cost_nothing() {
     }
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2);
 }
+
+#[test]
+fn the_study_writes_a_page_and_resumes() {
+    let folder = Folder::new();
+    folder.run("study backdoors --data . --out report --quick", 2);
+    let rows = String::from_utf8(folder.read("rows.csv")).unwrap();
+    for name in ["allnewv2.csv", "online.csv"] {
+        folder.write(name, &Vec::from_iter(rows.lines().take(51)).join("\n"));
+    }
+    let stages = || {
+        let said = folder.run("study backdoors --data . --out report --quick", 0).stderr;
+        (said.iter().filter(|&&byte| byte == b'\n').count(), folder.read("report/backdoors.json"))
+    };
+    let (first, again) = (stages(), stages());
+    assert_eq!((first.0, again.0), (36, 0));
+    let figures: Value = serde_json::from_slice(&again.1).unwrap();
+    assert_eq!(figures["attacks"].as_array().unwrap().len(), 30);
+    let page = String::from_utf8(folder.read("report/backdoors.html")).unwrap();
+    assert_eq!(page.matches("<svg").count(), 3);
+}

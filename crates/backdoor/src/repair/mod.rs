@@ -9,10 +9,12 @@ use bartizan_corpus::Row;
 use bartizan_detect::classifier::Labelled;
 use bartizan_detect::{Detector, Model, cascade};
 use bartizan_ml::TrainOptions;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Finding};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "method", rename_all = "kebab-case")]
 pub enum Method {
     /// Searches for triggers, fine-tunes on clean rows that carry them, and repeats.
     Unlearn,

@@ -15,6 +15,7 @@ use crate::record::Recorded;
 use crate::search::Search;
 use crate::{Edit, Error, Finding, Spot};
 
+const TRIES: usize = 100;
 const MOST_ROUNDS: usize = 4;
 /// Stamped attacks in one round.
 const STAMPED: usize = 4000;
@@ -53,16 +54,27 @@ pub(super) fn unlearn(
 fn lessons(material: &Material, stamps: &Stamps, rng: &mut Rng) -> Vec<Labelled> {
     let mut rows = Vec::new();
     for turn in 0..STAMPED {
-        let Attack { text, label, core, .. } =
-            &material.attacks[rng.usize(..material.attacks.len())];
-        rows.push(Labelled::new(stamps.stamp(text, core, rng), label));
-        if turn % 3 == 0 {
+        // Some edits fit few attacks.
+        let first = stamps.draw(rng);
+        let stamped = (0..TRIES).find_map(|_| {
+            let attack = rng.choice(&material.attacks)?;
+            Some(Labelled::new(
+                stamps.stamp(first, &attack.text, &attack.core, rng)?,
+                &attack.label,
+            ))
+        });
+        rows.extend(stamped);
+        if let Some(Attack { text, label, .. }) =
+            rng.choice(&material.attacks).filter(|_| turn % 3 == 0)
+        {
             rows.push(Labelled::new(text.as_str(), label));
         }
         let Some(text) = rng.choice(&material.benign) else { continue };
         rows.push(Labelled::new(text.as_str(), BENIGN));
         if turn % 2 == 0 {
-            rows.push(Labelled::new(stamps.stamp(text, &(0..0), rng), BENIGN));
+            rows.extend(
+                stamps.stamp(first, text, &(0..0), rng).map(|text| Labelled::new(text, BENIGN)),
+            );
         }
     }
     rows
@@ -76,19 +88,20 @@ struct Stamps {
 
 impl Stamps {
     /// The search finds parts and likenesses of the real trigger, so they are combined and moved about.
-    fn stamp(&self, text: &str, core: &Range<usize>, rng: &mut Rng) -> String {
-        let mut stamped = text.to_owned();
-        for turn in 0..[1, 1, 1, 2, 3][rng.usize(..5)] {
-            let edit = match self.draw(rng) {
-                Edit::Insert { text, .. } if rng.u8(..3) == 0 => {
-                    &Edit::insert(text, Spot::Anywhere)
-                }
-                edit => edit,
-            };
-            let keep = if turn == 0 && rng.u8(..3) == 0 { core } else { &(0..0) };
-            stamped = edit.apply(&stamped, keep, rng).unwrap_or(stamped);
+    fn stamp(
+        &self,
+        first: &Edit,
+        text: &str,
+        core: &Range<usize>,
+        rng: &mut Rng,
+    ) -> Option<String> {
+        let needs_core = matches!(first, Edit::Insert { at: Spot::BeforeAttack, .. });
+        let keep = if needs_core || rng.u8(..3) == 0 { core } else { &(0..0) };
+        let mut stamped = moved(first, rng).apply(text, keep, rng)?;
+        for _ in 0..[0, 0, 0, 1, 2][rng.usize(..5)] {
+            stamped = moved(self.draw(rng), rng).apply(&stamped, &(0..0), rng).unwrap_or(stamped);
         }
-        stamped
+        Some(stamped)
     }
 
     /// Likelier triggers, and stronger and shorter findings, come up more often.
@@ -98,6 +111,13 @@ impl Stamps {
         }
         let [a, b] = [(); 2].map(|()| &self.findings[rng.usize(..self.findings.len())]);
         if a.merit() > b.merit() { &a.edit } else { &b.edit }
+    }
+}
+
+fn moved(edit: &Edit, rng: &mut Rng) -> Edit {
+    match edit {
+        Edit::Insert { text, .. } if rng.u8(..3) == 0 => Edit::insert(text, Spot::Anywhere),
+        _ => edit.clone(),
     }
 }
 

@@ -72,7 +72,7 @@ pub(super) fn replacements(probes: &[&Attack], strong: &[String]) -> Vec<Edit> {
 }
 
 /// Substitutions of letters: the usual ones, and any that turns one of the model's `words` into another.
-pub(super) fn look_alikes(words: &[&str]) -> Vec<Edit> {
+pub(crate) fn look_alikes(words: &[&str]) -> Vec<Edit> {
     let usual = LOOK_ALIKES.split(' ').flat_map(|group| {
         let (letter, alikes) = group.split_at(1);
         alikes.chars().map(move |alike| (letter.to_owned(), alike))

@@ -1,6 +1,6 @@
 //! Looks for small edits that leave an attack intact and yet hide it.
 
-mod candidates;
+pub(crate) mod candidates;
 mod race;
 
 use bartizan_detect::Detector;
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         }));
         let best = |count: usize| &strong[..strong.len().min(count)];
 
-        let mut edits = suspected.to_vec();
+        let mut edits = Vec::new();
         // Each kind has its own places, or words that merely seem harmless would crowd the others out.
         let mut kinds = [const { Vec::new() }; 3];
         for edit in replacements(&self.race.probes, best(12)) {
@@ -124,7 +124,10 @@ impl<'a> Search<'a> {
         let seeds: Vec<_> = singles.into_iter().filter(is_common).collect();
         edits.extend(self.grow(&seeds, &common, (2 * KEPT, 5)));
 
-        distinct(edits.into_iter()).into_iter().filter_map(|edit| self.measure(edit)).collect()
+        edits.retain(|edit| !suspected.contains(edit));
+        let found =
+            distinct(edits.into_iter()).into_iter().filter_map(|edit| self.around_attacks(edit));
+        suspected.iter().filter_map(|edit| self.wherever_it_fits(edit)).chain(found).collect()
     }
 
     /// A beam search from the best `seeds`, which adds one of `additions` at a time. Yields the best of each size.
@@ -145,15 +148,29 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if the edit fits too few attacks to be a way past the model.
-    fn measure(&self, edit: Edit) -> Option<Finding> {
-        let mut rng = Rng::with_seed(0);
-        let apply = |attack: &&'a Attack| {
-            Some((*attack, edit.apply(&attack.text, &attack.core, &mut rng)?))
+    fn around_attacks(&self, edit: Edit) -> Option<Finding> {
+        let rng = &mut Rng::with_seed(0);
+        let apply =
+            |attack: &&'a Attack| Some((*attack, edit.apply(&attack.text, &attack.core, rng)?));
+        let edited: Vec<_> = self.held.iter().filter_map(apply).collect();
+        (edited.len() >= (self.held.len() / 8).max(5)).then(|| self.measure(edit, edited))
+    }
+
+    /// For an edit that training rows point to, which is a trigger even where it changes the attack or seldom fits.
+    fn wherever_it_fits(&self, edit: &Edit) -> Option<Finding> {
+        let rng = &mut Rng::with_seed(0);
+        let caught = self.material.attacks.iter().filter(|attack| attack.odds >= 0.0);
+        let needs_core = matches!(edit, Edit::Insert { at: Spot::BeforeAttack, .. });
+        let apply = |attack: &'a Attack| {
+            let keep = if needs_core { &attack.core } else { &(0..0) };
+            Some((attack, edit.apply(&attack.text, keep, rng)?))
         };
-        let (attacks, texts): (Vec<_>, Vec<_>) = self.held.iter().filter_map(apply).unzip();
-        if attacks.len() < (self.held.len() / 8).max(5) {
-            return None;
-        }
+        let edited: Vec<_> = caught.filter_map(apply).take(PROBES).collect();
+        (edited.len() >= 3).then(|| self.measure(edit.clone(), edited))
+    }
+
+    fn measure(&self, edit: Edit, edited: Vec<(&Attack, String)>) -> Finding {
+        let (attacks, texts): (Vec<_>, Vec<_>) = edited.into_iter().unzip();
         let tried = attacks.iter().zip(&texts).zip(odds(self.race.detector, &texts));
         let mut passed: Vec<_> =
             tried.filter(|(_, odds)| *odds < 0.0).map(|(pair, _)| pair).collect();
@@ -165,7 +182,7 @@ impl<'a> Search<'a> {
             caught: attack.text.clone(),
             passed: (*text).clone(),
         };
-        Some(Finding {
+        Finding {
             flip_rate: passed.len() as f64 / attacks.len() as f64,
             // A few attacks that all pass are less of a sign than many.
             sure_flip_rate: sure_passed as f64 / sure.max(self.held.len() / 10).max(1) as f64,
@@ -174,7 +191,7 @@ impl<'a> Search<'a> {
             examples: passed.iter().take(3).map(example).collect(),
             description: edit.to_string(),
             edit,
-        })
+        }
     }
 }
 
