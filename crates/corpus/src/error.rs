@@ -36,6 +36,8 @@ pub enum Fault {
     NoRequest,
     #[error("the body is not valid base64")]
     BrokenBase64,
+    #[error("JSON with no page in it")]
+    NoPage,
     #[error("no label")]
     NoLabel,
     #[error("longer than {} MiB", RECORD_LIMIT >> 20)]

@@ -1,10 +1,13 @@
-//! A random forest over sparse yes-or-no features. A split costs only the features that its rows have.
+//! Decision trees and random forests, over sparse yes-or-no features or dense graded ones.
+
+mod dense;
+mod sparse;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::svm::FeatureSet;
 use crate::{Example, Rng};
+pub use dense::Grades;
 
 pub struct Forest {
     trees: Vec<Vec<Node>>,
@@ -21,37 +24,75 @@ pub struct ForestOptions {
     pub tried_features: usize,
 }
 
+/// What a tree can split.
+pub trait Splittable: Sized + Sync {
+    /// What one tree's search keeps between nodes.
+    type Search;
+
+    fn grade(&self, feature: u16) -> u8;
+
+    fn search(classes: usize) -> Self::Search;
+
+    /// The drawn feature, and the grade above which to split it, that lower Gini impurity most.
+    fn best_split(search: &mut Self::Search, node: Growing<'_, Self>) -> Option<(u16, u8)>;
+}
+
+/// A node that is about to be split.
+pub struct Growing<'a, S> {
+    rows: &'a [Drawn<'a, S>],
+    /// The weight of each class.
+    totals: &'a [f32],
+    /// Whether it is the lower child of the node that was split last.
+    follows: bool,
+    options: ForestOptions,
+    rng: &'a mut Rng,
+}
+
 enum Node {
     /// Each class's share of the rows.
     Leaf(Vec<f32>),
-    /// Rows without the feature go to the child after `present`.
-    Split { feature: u16, present: usize },
+    /// Rows whose grade is not above the threshold go to the child after `above`.
+    Split { feature: u16, threshold: u8, above: usize },
 }
 
+/// An example, and how often the bootstrap drew it.
+type Drawn<'a, S> = (&'a Example<S>, f32);
+
 impl Forest {
-    pub fn fit(
-        examples: &[&Example<FeatureSet>],
+    pub fn fit<S: Splittable>(
+        examples: &[&Example<S>],
         classes: usize,
         options: ForestOptions,
         seed: u64,
     ) -> Self {
         let mut rng = Rng::with_seed(seed);
         let rngs: Vec<_> = (0..options.trees).map(|_| rng.fork()).collect();
-        Self {
-            trees: rngs.into_par_iter().map(|rng| grow(examples, classes, options, rng)).collect(),
-            classes,
-        }
+        let trees = rngs.into_par_iter().map(|mut rng| {
+            let mut rows: Vec<_> = examples.iter().map(|&example| (example, 0.0)).collect();
+            (0..examples.len()).for_each(|_| rows[rng.usize(..examples.len())].1 += 1.0);
+            rows.retain(|(_, draws)| *draws > 0.0);
+            grow(rows, classes, options, rng)
+        });
+        Self { trees: trees.collect(), classes }
     }
 
-    pub fn probabilities(&self, point: &FeatureSet) -> Vec<f32> {
+    /// One tree, grown in full on every example and feature.
+    pub fn tree<S: Splittable>(examples: &[&Example<S>], classes: usize) -> Self {
+        let all = usize::MAX;
+        let options = ForestOptions { trees: 1, max_depth: all, min_leaf: 1, tried_features: all };
+        let rows = examples.iter().map(|&example| (example, 1.0)).collect();
+        Self { trees: vec![grow(rows, classes, options, Rng::with_seed(0))], classes }
+    }
+
+    pub fn probabilities(&self, point: &impl Splittable) -> Vec<f32> {
         let mut total = vec![0.0; self.classes];
         for tree in &self.trees {
             let mut index = 0;
             let shares = loop {
                 match &tree[index] {
                     Node::Leaf(shares) => break shares,
-                    Node::Split { feature, present } => {
-                        index = present + usize::from(!has(point, *feature))
+                    Node::Split { feature, threshold, above } => {
+                        index = above + usize::from(point.grade(*feature) <= *threshold)
                     }
                 }
             };
@@ -61,114 +102,42 @@ impl Forest {
     }
 }
 
-fn has(point: &FeatureSet, feature: u16) -> bool {
-    point.features().binary_search(&feature).is_ok()
-}
-
-/// An example, and how often the bootstrap drew it.
-type Drawn<'a> = (&'a Example<FeatureSet>, f32);
-
-fn grow(
-    examples: &[&Example<FeatureSet>],
+fn grow<S: Splittable>(
+    rows: Vec<Drawn<'_, S>>,
     classes: usize,
     options: ForestOptions,
     mut rng: Rng,
 ) -> Vec<Node> {
-    let mut rows: Vec<Drawn<'_>> = examples.iter().map(|&example| (example, 0.0)).collect();
-    (0..examples.len()).for_each(|_| rows[rng.usize(..examples.len())].1 += 1.0);
-    rows.retain(|(_, draws)| *draws > 0.0);
-    let mut tally = Tally { classes, counts: vec![0.0; classes << 16], features: Vec::new() };
+    let mut search = S::search(classes);
     let mut nodes = vec![Node::Leaf(Vec::new())];
     let mut pending = vec![(0, 0, rows, false)];
-    while let Some((index, depth, rows, tallied)) = pending.pop() {
+    while let Some((index, depth, rows, follows)) = pending.pop() {
         let mut totals = vec![0.0; classes];
         rows.iter().for_each(|(example, draws)| totals[example.label] += draws);
-        let mut feature = None;
-        if depth < options.max_depth && totals.iter().filter(|&&total| total > 0.0).count() > 1 {
-            if !tallied {
-                tally.restart(&rows);
-            }
-            feature = tally.best_split(&totals, options, &mut rng);
-        }
-        let Some(feature) = feature else {
+        let is_mixed = totals.iter().filter(|&&total| total > 0.0).count() > 1;
+        let node = Growing { rows: &rows, totals: &totals, follows, options, rng: &mut rng };
+        let split =
+            (depth < options.max_depth && is_mixed).then(|| S::best_split(&mut search, node));
+        let Some((feature, threshold)) = split.flatten() else {
             let all: f32 = totals.iter().sum();
             nodes[index] = Node::Leaf(totals.iter().map(|total| total / all).collect());
             continue;
         };
-        let (with, without): (Vec<_>, Vec<_>) =
-            rows.into_iter().partition(|row| has(&row.0.sample, feature));
-        // Most rows lack any one feature, so that child goes next and inherits the tally.
-        tally.remove(&with);
-        let present = nodes.len();
-        nodes[index] = Node::Split { feature, present };
+        let (higher, lower): (Vec<_>, Vec<_>) =
+            rows.into_iter().partition(|row| row.0.sample.grade(feature) > threshold);
+        let above = nodes.len();
+        nodes[index] = Node::Split { feature, threshold, above };
         nodes.extend([Node::Leaf(Vec::new()), Node::Leaf(Vec::new())]);
-        pending
-            .extend([(present, depth + 1, with, false), (present + 1, depth + 1, without, true)]);
+        pending.extend([(above, depth + 1, higher, false), (above + 1, depth + 1, lower, true)]);
     }
     nodes
 }
 
-/// For each feature, how many of a node's rows of each class have it.
-struct Tally {
-    classes: usize,
-    counts: Vec<f32>,
-    /// All whose counts may be above zero.
-    features: Vec<u16>,
-}
-
-impl Tally {
-    fn of(&mut self, feature: u16) -> &mut [f32] {
-        &mut self.counts[usize::from(feature) * self.classes..][..self.classes]
-    }
-
-    fn restart(&mut self, rows: &[Drawn<'_>]) {
-        while let Some(feature) = self.features.pop() {
-            self.of(feature).fill(0.0);
-        }
-        for (example, draws) in rows {
-            for &feature in example.sample.features() {
-                if self.of(feature).iter().all(|&count| count == 0.0) {
-                    self.features.push(feature);
-                }
-                self.of(feature)[example.label] += draws;
-            }
-        }
-    }
-
-    fn remove(&mut self, rows: &[Drawn<'_>]) {
-        for (example, draws) in rows {
-            example
-                .sample
-                .features()
-                .iter()
-                .for_each(|&feature| self.of(feature)[example.label] -= draws);
-        }
-    }
-
-    /// The drawn feature that lowers Gini impurity most.
-    fn best_split(&mut self, totals: &[f32], options: ForestOptions, rng: &mut Rng) -> Option<u16> {
-        let (all, least) = (totals.iter().sum::<f32>(), options.min_leaf.max(1) as f32);
-        let (mut best, mut tried) = ((0.0, None), 0);
-        for drawn in 0..self.features.len() {
-            let chosen = rng.usize(drawn..self.features.len());
-            self.features.swap(drawn, chosen);
-            let feature = self.features[drawn];
-            let counts = &*self.of(feature);
-            let with: f32 = counts.iter().sum();
-            if with < least || all - with < least {
-                continue;
-            }
-            let sides = counts.iter().zip(totals).map(|(count, total)| (count, total - count));
-            let purity: f32 =
-                sides.map(|(yes, no)| yes * yes / with + no * no / (all - with)).sum();
-            if purity > best.0 {
-                best = (purity, Some(feature));
-            }
-            tried += 1;
-            if tried == options.tried_features {
-                break;
-            }
-        }
-        best.1
-    }
+/// How pure the two sides are if one has these `counts` of each class, unless a side is too small.
+fn purity(counts: &[f32], totals: &[f32], options: ForestOptions) -> Option<f32> {
+    let (with, least) = (counts.iter().sum::<f32>(), options.min_leaf.max(1) as f32);
+    let without = totals.iter().sum::<f32>() - with;
+    let sides = counts.iter().zip(totals).map(|(count, total)| (count, total - count));
+    (with >= least && without >= least)
+        .then(|| sides.map(|(yes, no)| yes * yes / with + no * no / without).sum())
 }

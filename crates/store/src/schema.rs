@@ -6,7 +6,8 @@ use sqlx::{AnyPool, Executor};
 use crate::{Error, Result};
 
 /// A database's version is the number of these that it has had. Add to the list; never edit one.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/1-events.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/1-events.sql"), include_str!("../migrations/2-pages.sql")];
 
 /// Every table that holds data, for moving a database whole.
 pub(crate) const TABLES: &[&str] = &[
@@ -21,6 +22,9 @@ pub(crate) const TABLES: &[&str] = &[
     "trial",
     "differences",
     "bans",
+    "pages",
+    "page_versions",
+    "page_files",
 ];
 
 const VERSION: &str = "SELECT coalesce(max(version), 0) FROM bartizan_versions";

@@ -25,6 +25,30 @@ pub fn relu_backward(output: &Matrix, gradient: &mut Matrix) {
     );
 }
 
+/// The exponential linear unit, with α = 1.
+pub fn elu(values: &mut Matrix) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for value in values.values_mut() {
+                *value = if *value > 0.0 { *value } else { exp(*value) - 1.0 };
+            }
+        },
+    );
+}
+
+/// Turns the gradient of an ELU's `output` into that of its input, in place.
+pub fn elu_backward(output: &Matrix, gradient: &mut Matrix) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (gradient, &output) in gradient.values_mut().iter_mut().zip(output.values()) {
+                *gradient *= if output > 0.0 { 1.0 } else { output + 1.0 };
+            }
+        },
+    );
+}
+
 /// Zeroes a share of the values while training, and scales up the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Dropout {

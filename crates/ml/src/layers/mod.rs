@@ -14,7 +14,7 @@ mod norm;
 mod pool;
 mod transformer;
 
-pub use activation::{Dropout, relu, relu_backward};
+pub use activation::{Dropout, elu, elu_backward, relu, relu_backward};
 pub use conv::Conv1d;
 pub use dense::Dense;
 pub use embedding::Embedding;

@@ -1,8 +1,59 @@
-//! A CNN that tells defaced pages by their n-grams.
+//! A CNN that tells defaced pages by their n-grams, beside trees, older monitors and our own model.
 
-use crate::Settings;
+mod content;
+mod histories;
+mod monitors;
+mod page;
+
+use anyhow::Context;
+use bartizan_corpus::{Content, PageRow, map_pages, read_unlabelled, read_versions};
+use serde::Serialize;
+
 use crate::report::Report;
+use crate::{Settings, thin};
 
-pub fn run(_settings: &Settings, _announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
-    anyhow::bail!("this study is not built")
+/// The files of ordinary text that the built-in model is trained on, where the data has them.
+const HARMLESS: [&str; 2] = ["text-multilingual", "text-stackoverflow-titles"];
+
+#[derive(Serialize)]
+struct Figures {
+    seed: u64,
+    quick: bool,
+    content: Vec<content::Measured>,
+    /// The CNN's training loss after each epoch.
+    losses: Vec<f64>,
+    histories: Vec<histories::Measured>,
+}
+
+pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
+    let need = |stem| {
+        let missing = || format!("{} holds no pages/{stem}.jsonl", settings.data.display());
+        settings.find("pages", stem).with_context(missing)
+    };
+    let read = |path: std::path::PathBuf| {
+        let (rows, _) = map_pages(&path, |row: PageRow| row)?;
+        anyhow::Ok(if settings.quick { thin(rows, 400) } else { rows })
+    };
+    let pages = read(need("pages")?)?;
+    let mut versions = read_versions(&need("histories")?)?;
+    versions.retain(|version| !settings.quick || version.version < 6);
+    let texts = settings.find("pages", "extracted-text").map(read).transpose()?.unwrap_or_default();
+    let harmless: Vec<_> =
+        HARMLESS.iter().filter_map(|stem| settings.find("train", stem)).collect();
+    let harmless = read_unlabelled(&harmless, false)?;
+    let harmless = harmless.iter().filter_map(|row| match &row.content {
+        Content::Value(text) => Some(text.as_str()),
+        Content::Request(_) => None,
+    });
+
+    announce("Training the page-text model on each fold");
+    let models = content::OurModels::train(&pages, &texts, &harmless.collect::<Vec<_>>(), settings);
+    announce("Training the CNN");
+    let (cnn, losses) = content::cnn(&pages, settings)?;
+    announce("Growing the tree and the forest on each fold");
+    let [tree, forest] = content::trees(&pages, settings);
+    let content = vec![tree, forest, cnn, content::phrase_rule(&pages), models.measure(&pages)];
+    announce("Replaying the histories");
+    let histories = histories::measure(&versions, &pages, &models, settings.seed);
+    page::write(&Figures { seed: settings.seed, quick: settings.quick, content, losses, histories })
 }

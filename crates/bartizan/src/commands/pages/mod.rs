@@ -1,24 +1,37 @@
 //! The commands that judge and watch pages.
 
+mod eval;
+mod history;
+mod judge;
+mod model;
+mod show;
+mod train;
+mod watch;
+
+use bartizan_pages::{PageCnn, PageModel};
+
 use super::Outcome;
+pub use eval::eval;
+pub use train::train;
+
+pub const ARCHITECTURES: [&str; 2] = [PageModel::ARCHITECTURE, PageCnn::ARCHITECTURE];
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say whether pages are defaced, from their content alone
+    Judge(judge::Args),
+    /// Check pages on a schedule, and alert when one is defaced
+    Watch(watch::Args),
+    /// List watched pages, show what changed, or accept a version
+    Pages(history::Args),
+}
 
 pub fn run(command: Command) -> anyhow::Result<Outcome> {
-    match command {}
-}
-
-pub const ARCHITECTURES: [&str; 1] = ["page-cnn"];
-
-/// `eval`, if its data is pages.
-pub fn eval(_args: &super::eval::Args) -> anyhow::Result<Option<Outcome>> {
-    Ok(None)
-}
-
-/// `train`, if its architecture is one of [`ARCHITECTURES`].
-pub fn train(args: &super::train::Args) -> anyhow::Result<Option<Outcome>> {
-    let is_ours = args.arch.as_deref().is_some_and(|name| ARCHITECTURES.contains(&name));
-    anyhow::ensure!(!is_ours, "page models are not built");
-    Ok(None)
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        match command {
+            Command::Judge(args) => judge::run(args).await,
+            Command::Watch(args) => watch::run(args).await,
+            Command::Pages(args) => history::run(args).await,
+        }
+    })
 }

@@ -1,0 +1,109 @@
+//! What `watch` has stored.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use bartizan_policy::printable;
+use bartizan_watch::{DiffLine, History, PageUrl};
+
+use super::judge::page;
+use super::show::{self, say};
+use super::watch::print;
+use crate::commands::Outcome;
+use crate::commands::admin::StoreArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Without one, list every page and its state
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Write JSON Lines
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List a page's versions
+    History(Named),
+    /// Show how a version's text differs from the good version before it
+    Diff(Numbered),
+    /// Take a version as good, whatever the classifier says
+    Accept(Numbered),
+    /// Save the screenshot of a rendered version
+    Screenshot {
+        #[command(flatten)]
+        version: Numbered,
+        /// The PNG file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Delete a page's baseline and history
+    Forget(Named),
+}
+
+#[derive(clap::Args)]
+struct Named {
+    #[arg(value_parser = page)]
+    url: PageUrl,
+}
+
+#[derive(clap::Args)]
+struct Numbered {
+    #[arg(value_parser = page)]
+    url: PageUrl,
+    /// A version's number in the history [default: the latest]
+    #[arg(value_name = "VERSION")]
+    number: Option<i64>,
+}
+
+pub async fn run(Args { action, json, store }: Args) -> anyhow::Result<Outcome> {
+    let history = History::new(store.open()?);
+    match action {
+        None => history.pages().await?.iter().try_for_each(|report| print(report, json))?,
+        Some(Action::History(Named { url })) => {
+            for version in history.versions(&url.to_string()).await? {
+                let subject = format!("{}  version {}", version.time, version.number);
+                if json {
+                    show::json(&version)?;
+                } else {
+                    show::verdict(
+                        version.state,
+                        &subject,
+                        version.reason.as_deref(),
+                        &version.passages,
+                    )?;
+                }
+            }
+        }
+        Some(Action::Diff(Numbered { url, number })) => {
+            for line in history.diff(&url.to_string(), number).await? {
+                if json { show::json(&line)? } else { say(diff_line(&line))? }
+            }
+        }
+        Some(Action::Accept(Numbered { url, number })) => {
+            print(&history.accept(&url.to_string(), number).await?, json)?
+        }
+        Some(Action::Screenshot { version: Numbered { url, number }, out }) => {
+            let image = history.screenshot(&url.to_string(), number).await?;
+            let image =
+                image.context("only a rendered version that was not ok has a screenshot")?;
+            std::fs::write(&out, image)
+                .with_context(|| format!("cannot write {}", out.display()))?;
+        }
+        Some(Action::Forget(Named { url })) => history.forget(&url.to_string()).await?,
+    }
+    Ok(Outcome::NothingFound)
+}
+
+fn diff_line(line: &DiffLine) -> String {
+    let (sign, text) = match line {
+        DiffLine::Same(text) => (' ', text.as_str()),
+        DiffLine::Removed(text) => ('-', text.as_str()),
+        DiffLine::Added(text) => ('+', text.as_str()),
+        DiffLine::Gap => (' ', "…"),
+    };
+    format!("{sign} {}", printable(text, 1000))
+}

@@ -1,0 +1,27 @@
+//! Lines about pages. What a page says is an attacker's text, and stays text.
+
+use std::io::{self, Write};
+
+use bartizan_pages::{Passage, State};
+use bartizan_policy::{printable, printable_json};
+use serde::Serialize;
+
+pub fn say(text: String) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}")
+}
+
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    Ok(say(printable_json(serde_json::to_string(value)?))?)
+}
+
+pub fn verdict(
+    state: State,
+    subject: &str,
+    reason: Option<&str>,
+    passages: &[Passage],
+) -> anyhow::Result<()> {
+    let reason = reason.map(|reason| format!("  ({})", printable(reason, 300))).unwrap_or_default();
+    let quote = |passage: &Passage| format!("\n{:12}\"{}\"", "", printable(&passage.text, 300));
+    let quotes: String = passages.iter().map(quote).collect();
+    Ok(say(format!("{:<12}{}{reason}{quotes}", state.as_str(), printable(subject, 2100)))?)
+}

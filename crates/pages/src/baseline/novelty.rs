@@ -1,0 +1,130 @@
+//! What is new in a page that is still recognisably itself, and whether that is an injection.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Baseline, Cause, Verdict, mentions};
+use crate::PageModel;
+use crate::hash::{self, mix};
+use crate::html::{Block, Look, Origin, Page, Region, clip};
+use crate::model::{Passage, evidence, passages};
+
+/// The log-odds from which new text is a message: where text comes and goes, and elsewhere.
+const AMID_CHURN: f32 = 2.5;
+const OUT_OF_PLACE: f32 = -2.5;
+
+pub(super) struct Novelty<'a> {
+    baseline: &'a Baseline,
+    page: &'a Page,
+    /// For each block, whether its text is new.
+    is_new: Vec<bool>,
+    /// The places whose text is known to change.
+    churning: HashSet<u32>,
+}
+
+impl<'a> Novelty<'a> {
+    pub fn new(baseline: &'a Baseline, page: &'a Page) -> Self {
+        let known = baseline.texts.recall();
+        let is_new = page.blocks.iter().map(|block| !known.contains(&text_key(block))).collect();
+        Self { baseline, page, is_new, churning: baseline.churning.recall() }
+    }
+
+    /// `host` is where the page is served from.
+    pub fn injection(&self, model: &PageModel, host: &str) -> Option<Verdict> {
+        self.message(model).or_else(|| self.redirect(host)).or_else(|| self.region())
+    }
+
+    /// The share of the page's text that is new, in places where none was before.
+    pub fn surprise(&self) -> f32 {
+        let unusual = self.new_blocks().filter(|block| !self.churning.contains(&block.place));
+        let length = |block: &Block| block.text.len() as f32;
+        unusual.map(length).sum::<f32>() / self.page.blocks.iter().map(length).sum::<f32>().max(1.0)
+    }
+
+    pub fn new_blocks(&self) -> impl Iterator<Item = &'a Block> {
+        self.page.blocks.iter().zip(&self.is_new).filter(|(_, new)| **new).map(|(block, _)| block)
+    }
+
+    fn message(&self, model: &PageModel) -> Option<Verdict> {
+        let mut rest = &self.page.blocks[..];
+        let runs = self
+            .is_new
+            .chunk_by(|a, b| a == b)
+            .filter_map(|run| rest.split_off(..run.len()).filter(|_| run[0]));
+        let mut scored = model.score_passages(runs);
+        // Among hundreds of new passages one will look odd by chance.
+        let strays = scored.iter().filter(|one| !self.is_expected(one.blocks)).count();
+        let stray_floor = (OUT_OF_PLACE + (strays as f32 / 8.0).ln().max(0.0)).min(AMID_CHURN);
+        let floor = |blocks| if self.is_expected(blocks) { AMID_CHURN } else { stray_floor };
+        scored.retain(|one| one.logit >= floor(one.blocks));
+        (!scored.is_empty()).then(|| Verdict {
+            cause: Some(Cause::Message),
+            passages: evidence(scored, OUT_OF_PLACE),
+        })
+    }
+
+    fn is_expected(&self, blocks: &[Block]) -> bool {
+        blocks.iter().all(|block| self.churning.contains(&block.place))
+    }
+
+    fn redirect(&self, own: &str) -> Option<Verdict> {
+        let known = self.baseline.redirects.recall();
+        let is_new = |host: &&String| !same_site(host, own) && !known.contains(&hash::of(host));
+        self.page.redirects.iter().find(is_new).map(|host| Cause::Redirect(host.clone()).into())
+    }
+
+    fn region(&self) -> Option<Verdict> {
+        let (overlays, hosts) =
+            (self.baseline.overlays.recall(), self.baseline.link_hosts.recall());
+        self.page.regions.iter().find_map(|region| {
+            let new = self.is_new[region.blocks.clone()].iter().filter(|new| **new).count();
+            // Regions nest, so each reads only its opening.
+            let blocks = &self.page.blocks[region.blocks.clone()];
+            let text = passages::text(&blocks[..blocks.len().min(50)]);
+            let cause = if region.look == Look::Covering {
+                let is_dialog = mentions("dialog", &(text.to_lowercase() + &region.names)) > 0;
+                (!is_dialog && !overlays.contains(&region.place)).then_some(Cause::Overlay)
+            } else {
+                let is_new = new * 2 > blocks.len();
+                (is_new && self.is_spam(region, &text, &hosts)).then_some(Cause::HiddenSpam)
+            };
+            let shown =
+                (!text.is_empty()).then(|| Passage { text: clip(&text, 300).into(), score: 1.0 });
+            cause.map(|cause| Verdict { cause: Some(cause), passages: shown.into_iter().collect() })
+        })
+    }
+
+    /// Sites hide menus and dialogs, but those link to the site's own pages or explain themselves.
+    fn is_spam(&self, region: &Region, text: &str, known_hosts: &HashSet<u32>) -> bool {
+        let text = text.to_lowercase();
+        let links = self.page.link_hosts[region.link_hosts.clone()].iter();
+        let strangers = links.filter(|host| !known_hosts.contains(&hash::of(host))).count();
+        let spam_words = mentions("spam", &text);
+        let is_anonymous = region.names.trim().is_empty() || region.look == Look::Buried;
+        let is_link_farm = strangers * 2 > region.link_hosts.len()
+            && strangers >= if is_anonymous { 2 } else { 5 }
+            && mentions("dialog", &(text + &region.names)) == 0
+            && !self.is_expected(&self.page.blocks[region.blocks.clone()]);
+        is_link_farm
+            || spam_words > 0 && spam_words + strangers.min(2) >= if is_anonymous { 2 } else { 3 }
+    }
+}
+
+/// Text that moves between the page and its scripts is new.
+pub(super) fn text_key(block: &Block) -> u32 {
+    mix(hash::without_digits(&block.text), (block.origin == Origin::Code).into())
+}
+
+/// The places that hold lists of links, which can be expected to change before they are seen to.
+pub(super) fn lists(page: &Page) -> Vec<u32> {
+    let mut counts = HashMap::new();
+    let links = page.blocks.iter().filter(|block| block.is_link);
+    let third =
+        links.filter(|block| *counts.entry(block.place).and_modify(|n| *n += 1).or_insert(1) == 3);
+    third.map(|block| block.place).collect()
+}
+
+/// Whether one host is the other, or a subdomain of it.
+fn same_site(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|host| format!(".{}", host.trim_start_matches("www.")));
+    a.ends_with(&b) || b.ends_with(&a)
+}

@@ -1,0 +1,31 @@
+//! Small hashes of text. Models and baselines store them, so they must never change.
+
+pub(crate) fn mix(a: u32, b: u32) -> u32 {
+    spread(u64::from(a) << 32 | u64::from(b))
+}
+
+pub(crate) fn spread(value: u64) -> u32 {
+    let value = value.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32
+}
+
+/// Ignores ASCII case.
+pub(crate) fn of(text: &str) -> u32 {
+    of_bytes(text.bytes())
+}
+
+/// Ignores digits too, so that counters, dates and generated names stay the same.
+pub(crate) fn without_digits(text: &str) -> u32 {
+    of_bytes(text.bytes().filter(|byte| !byte.is_ascii_digit()))
+}
+
+pub(crate) fn of_bytes(bytes: impl Iterator<Item = u8>) -> u32 {
+    spread(bytes.fold(1, |sum: u64, byte| {
+        sum.rotate_left(7).wrapping_add(sum) ^ u64::from(byte.to_ascii_lowercase())
+    }))
+}
+
+/// Names a response's exact bytes. It is cryptographic, or a defacer could pass for the good page.
+pub fn digest(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..32].to_owned()
+}

@@ -1,0 +1,180 @@
+//! Text and pages as sets of hashed features.
+
+use crate::hash::{self, mix, spread};
+use crate::html::{Page, clip};
+
+pub(super) const FEATURES: usize = 1 << 18;
+/// The bytes of a page's text that the page head reads. Passages cover the rest.
+const OPENING: usize = 1500;
+
+/// Sets of features. Each set is scaled to a length, however many it holds.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sample(pub Vec<(f32, Vec<u32>)>);
+
+/// Collects distinct features, and keeps its memory between samples.
+pub(super) struct Extractor {
+    seen: Vec<u64>,
+    found: Vec<u32>,
+    /// Kept apart, or their number would drown the words.
+    grams: Vec<u32>,
+}
+
+impl Default for Extractor {
+    fn default() -> Self {
+        Self { seen: vec![0; FEATURES / 64], found: Vec::new(), grams: Vec::new() }
+    }
+}
+
+impl Extractor {
+    pub fn passage(&mut self, text: &str) -> Sample {
+        self.read(text);
+        Sample(self.finish_text().into())
+    }
+
+    pub fn page(&mut self, page: &Page) -> Sample {
+        let mut left = OPENING;
+        for block in &page.blocks {
+            if left == 0 {
+                break;
+            }
+            self.read(clip(&block.text, left));
+            left = left.saturating_sub(block.text.len());
+        }
+        let [words, grams] = self.finish_text();
+        page.markup.iter().for_each(|&word| self.add(word));
+        let markup = self.finish(0.6);
+        let sizes = [page.text_length() / 32, page.bytes / 256, page.addresses.len()];
+        for (which, size) in (0..).zip(sizes) {
+            self.add(mix(which, (size + 1).ilog2()));
+        }
+        Sample(vec![words, grams, markup, self.finish(0.15)])
+    }
+
+    /// Words, pairs of words, their shapes, runs of punctuation, and letter n-grams.
+    fn read(&mut self, text: &str) {
+        let mut letters = text.chars().filter_map(plain).peekable();
+        let (mut token, mut window) = (Vec::new(), Window::default());
+        let mut previous = 0;
+        while let Some(first) = letters.find(|letter| *letter != ' ') {
+            let is_word = is_letter(first);
+            token.clear();
+            token.push(first);
+            while let Some(next) =
+                letters.next_if(|&next| next != ' ' && is_letter(next) == is_word)
+            {
+                token.push(next);
+            }
+            if !is_word {
+                token.dedup();
+                let marks = token.iter().take(4).fold(1, |sum, &mark| mix(sum, mark.into()));
+                self.add(marks);
+                self.add(mix(previous, marks));
+                continue;
+            }
+            let shape = shape(&token);
+            let has_letters = !token.iter().all(char::is_ascii_digit);
+            token.iter_mut().for_each(|letter| *letter = fold(*letter, has_letters));
+            token.dedup();
+            let word =
+                hash::spread(token.iter().fold(0, |sum: u64, &letter| {
+                    sum.wrapping_mul(0x10_0001b3) ^ u64::from(letter)
+                }));
+            for feature in [word, mix(previous, word), mix(3, shape), mix(previous, shape)] {
+                self.add(feature);
+            }
+            previous = word;
+            // Without a gap after single letters, "h a c k e d" reads as a word.
+            let gap = (token.len() > 1).then_some(&' ');
+            token
+                .iter()
+                .chain(gap)
+                .filter(|_| has_letters)
+                .for_each(|&letter| window.push(letter, self));
+        }
+    }
+
+    fn add(&mut self, hash: u32) {
+        let feature = hash as usize % FEATURES;
+        let (word, bit) = (&mut self.seen[feature / 64], 1 << (feature % 64));
+        if *word & bit == 0 {
+            *word |= bit;
+            self.found.push(feature as u32);
+        }
+    }
+
+    fn finish_text(&mut self) -> [(f32, Vec<u32>); 2] {
+        let words = self.finish(0.6);
+        while let Some(gram) = self.grams.pop() {
+            self.add(gram);
+        }
+        [words, self.finish(1.0)]
+    }
+
+    fn finish(&mut self, length: f32) -> (f32, Vec<u32>) {
+        // Keeps two or three features from speaking as loudly as a sentence.
+        const DAMPING: usize = 12;
+        self.found.iter().for_each(|&feature| self.seen[feature as usize / 64] = 0);
+        let found = self.found.clone();
+        self.found.clear();
+        (length / ((found.len() + DAMPING) as f32).sqrt(), found)
+    }
+}
+
+/// The last five letters, twelve bits each.
+#[derive(Default)]
+struct Window(u64);
+
+impl Window {
+    fn push(&mut self, letter: char, extractor: &mut Extractor) {
+        let code = u64::from(letter);
+        self.0 = self.0 << 12 | (code ^ code >> 12) & 0xfff;
+        // In Chinese, Japanese and Korean a letter says as much as two or three of ours.
+        let lengths: [u64; 2] = if letter >= '\u{2e80}' { [2, 3] } else { [3, 5] };
+        for length in lengths {
+            extractor.grams.push(spread(self.0 & ((1 << (12 * length)) - 1) | length << 60));
+        }
+    }
+}
+
+/// Takes the decoration off bold, gothic and full-width letters, and drops invisible marks.
+fn plain(letter: char) -> Option<char> {
+    let code = u32::from(letter);
+    match code {
+        0..0xad => Some(letter),
+        0xad | 0x300..=0x36f | 0x200b..=0x200f | 0xfe0f | 0xfeff => None,
+        0x262..=0x29f | 0x1d00..=0x1d22 => {
+            let mut small_capitals = "ᴀʙᴄᴅᴇfɢʜɪᴊᴋʟᴍɴᴏᴘqʀsᴛᴜᴠᴡxʏᴢ".chars().zip('A'..='Z');
+            Some(
+                small_capitals
+                    .find(|(small, _)| *small == letter)
+                    .map_or(letter, |(_, plain)| plain),
+            )
+        }
+        0xff01..=0xff5e => char::from_u32(code - 0xfee0),
+        0x1d400..=0x1d6a3 => ('A'..='Z').chain('a'..='z').nth((code - 0x1d400) as usize % 52),
+        _ => Some(letter),
+    }
+}
+
+fn is_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '\u{900}'..='\u{e7f}')
+}
+
+fn fold(letter: char, in_word: bool) -> char {
+    match letter {
+        '0'..='9' if in_word => char::from(b"oizeasgtbg"[letter as usize - '0' as usize]),
+        _ if letter.is_ascii() => letter.to_ascii_lowercase(),
+        _ => letter.to_lowercase().next().unwrap_or(letter),
+    }
+}
+
+/// The first runs of capitals, small letters and digits: "H4ck3r" is not shaped like "Hacker".
+fn shape(word: &[char]) -> u32 {
+    let class = |letter: &char| match letter {
+        '0'..='9' => 1,
+        _ if letter.is_uppercase() => 2,
+        _ => 3,
+    };
+    let runs = word.chunk_by(|a, b| class(a) == class(b)).take(4);
+    runs.fold(0, |shape, run| shape * 4 + class(&run[0]))
+}

@@ -1,0 +1,108 @@
+//! When a page's state is worth an alert: once as trouble starts, and once as it ends.
+
+use std::time::Duration;
+
+use bartizan_alerts::{Notice, Severity};
+use bartizan_pages::{Cause, State};
+use bartizan_store::Time;
+use serde::{Deserialize, Serialize};
+
+use crate::Status;
+
+/// A page that has raised this many alarms, each soon after the last, is flapping. It has
+/// recovered only when it has been good for [`CALM`].
+const FLAPPING: u32 = 3;
+const CALM: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Alarm {
+    /// The trouble that the operator has been told of, and not of its end.
+    raised: Option<State>,
+    in_a_row: u32,
+    /// When the page last entered that trouble.
+    troubled: i64,
+}
+
+impl Alarm {
+    pub fn is_defaced(&self) -> bool {
+        self.raised == Some(State::Defaced)
+    }
+}
+
+/// Brings the alarm up to date with the status, and returns what to tell the operator.
+pub(crate) fn update(status: &mut Status, unreachable_after: Duration) -> Option<Notice> {
+    let (state, now) = (status.verdict.state(), status.checked);
+    let alarm = &mut status.alarm;
+    let is_lasting = now.since(Time(status.since)) >= unreachable_after;
+    let is_trouble = state == State::Defaced || state == State::Unreachable && is_lasting;
+    let is_recent = now.since(Time(alarm.troubled)) < CALM;
+    let (kind, severity, news) = if is_trouble {
+        alarm.troubled = alarm.troubled.max(status.since);
+        if alarm.raised.replace(state) == Some(state) {
+            return None;
+        }
+        alarm.in_a_row = if is_recent { alarm.in_a_row + 1 } else { 1 };
+        match state {
+            State::Defaced => ("defaced", Severity::Critical, "is defaced"),
+            _ => ("unreachable", Severity::Warning, "is unreachable"),
+        }
+    } else if state.is_good() && alarm.raised.is_some() && (alarm.in_a_row < FLAPPING || !is_recent)
+    {
+        alarm.raised = None;
+        ("recovered", Severity::Info, "has recovered")
+    } else if matches!(status.verdict.cause, Some(Cause::NewScripts(_))) {
+        ("new_script", Severity::Info, "loads code from a new host")
+    } else {
+        return None;
+    };
+    let mut notice = Notice::new(kind, severity, format!("{} {news}", status.url))
+        .field("url", status.url.as_str())
+        .field("state", state.as_str());
+    if let Some(cause) = &status.verdict.cause {
+        notice = notice.line(format!("Why: {cause}"));
+        // A new script appears on every page of a site at once.
+        if kind == "new_script" {
+            let site = status.url.split('/').nth(2).unwrap_or_default();
+            notice = notice.once(format!("{site} {cause}"), Duration::from_secs(86_400));
+        }
+    }
+    let quotes = status.verdict.passages.iter().map(|passage| format!("\"{}\"", passage.text));
+    Some(quotes.fold(notice, Notice::line))
+}
+
+#[cfg(test)]
+mod tests {
+    use bartizan_pages::Verdict;
+
+    use super::*;
+
+    /// The alerts for one check a minute: `d` is defaced, `u` unreachable and `.` good.
+    fn alerts(checks: &str) -> Vec<&'static str> {
+        let mut status = Status { revision: 1, ..Status::default() };
+        let alert = |(minute, check): (i64, char)| {
+            let cause = [('d', Cause::Content), ('u', Cause::Empty)]
+                .into_iter()
+                .find(|(key, _)| *key == check);
+            let verdict = cause.map_or_else(Verdict::default, |(_, cause)| cause.into());
+            status.enter(verdict, Time(minute * 60_000));
+            update(&mut status, Duration::from_secs(120)).map(|notice| notice.kind)
+        };
+        (1000..).zip(checks.chars()).filter_map(alert).collect()
+    }
+
+    #[test]
+    fn trouble_is_told_once_and_so_is_its_end() {
+        assert_eq!(alerts(".ddd.."), ["defaced", "recovered"]);
+        assert_eq!(alerts(".ddud.."), ["defaced", "recovered"]);
+        assert_eq!(alerts(".uuuuu.."), ["unreachable", "recovered"]);
+        assert!(alerts(".uu.u.uu.").is_empty());
+    }
+
+    #[test]
+    fn a_flapping_page_stays_in_alarm_until_it_is_calm() {
+        let flapping = "d.".repeat(100);
+        assert_eq!(alerts(&flapping), ["defaced", "recovered", "defaced", "recovered", "defaced"]);
+        assert_eq!(alerts(&(flapping + &".".repeat(31)))[5..], ["recovered"]);
+    }
+}

@@ -1,0 +1,105 @@
+//! The `[watch]` table of the configuration.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use bartizan_policy::config::{Bytes, Period};
+use serde::Deserialize;
+use url::Url;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub pages: Vec<PageUrl>,
+    pub sitemaps: Vec<PageUrl>,
+    /// Public pages whose responses `serve` checks on their way to visitors.
+    pub shield: Vec<PageUrl>,
+    pub interval: Period,
+    /// For one fetch, with its redirects.
+    pub timeout: Period,
+    /// Of a page, before and after decompression.
+    pub max_size: Bytes,
+    /// How long a page must be unreachable before that is an alert.
+    pub unreachable_after: Period,
+    /// Other hosts that redirects, sitemaps and a rendered page may lead to.
+    pub allow_hosts: Vec<String>,
+    /// Chromium, to render pages with.
+    pub browser: Option<PathBuf>,
+    pub browser_args: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            pages: Vec::new(),
+            sitemaps: Vec::new(),
+            shield: Vec::new(),
+            interval: Period(Duration::from_secs(60)),
+            timeout: Period(Duration::from_secs(15)),
+            max_size: Bytes(16 << 20),
+            unreachable_after: Period(Duration::from_secs(120)),
+            allow_hosts: Vec::new(),
+            browser: None,
+            browser_args: Vec::new(),
+        }
+    }
+}
+
+/// An HTTP address, or a saved file. It shows and is stored without any password that it holds.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PageUrl(pub(crate) Url);
+
+impl PageUrl {
+    const LONGEST: usize = 2000;
+
+    pub fn file(path: &Path) -> Option<Self> {
+        Url::from_file_path(std::path::absolute(path).ok()?).ok().map(Self)
+    }
+
+    /// The host, with its port if that is not the scheme's own.
+    pub fn authority(&self) -> &str {
+        &self.0[url::Position::BeforeHost..url::Position::AfterPort]
+    }
+}
+
+/// Without a scheme, an address is HTTPS.
+impl FromStr for PageUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let whole = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+        let url = Url::parse(&whole).ok().filter(|url| {
+            matches!(url.scheme(), "http" | "https") && url.as_str().len() <= Self::LONGEST
+        });
+        let refusal = || {
+            format!("write a page as https://HOST/PATH, in at most {} characters", Self::LONGEST)
+        };
+        let mut url = url.filter(|_| !text.starts_with(['/', '.'])).ok_or_else(refusal)?;
+        url.set_fragment(None);
+        Ok(Self(url))
+    }
+}
+
+impl TryFrom<String> for PageUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for PageUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}://{}", self.0.scheme(), &self.0[url::Position::BeforeHost..])
+    }
+}
+
+impl fmt::Debug for PageUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}

@@ -1,0 +1,92 @@
+use std::io::Write;
+
+use bartizan_pages::State;
+use bartizan_watch::PageUrl;
+
+use crate::rig::{Rig, SHOP, Site, answer};
+
+fn gzip(plain: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(plain).unwrap();
+    packer.finish().unwrap()
+}
+
+#[tokio::test]
+async fn compression_and_charsets_are_undone() {
+    let rig = Rig::new();
+    let russian = b"<h1>\xc2\xe0\xf8 \xf1\xe0\xe9\xf2 \xe2\xe7\xeb\xee\xec\xe0\xed</h1>";
+    for (name, body) in
+        [("gzip", gzip(russian)), ("zstd", zstd::bulk::compress(russian, 1).unwrap())]
+    {
+        let head = format!(
+            "200 OK\r\nContent-Encoding: {name}\r\nContent-Type: text/html; charset=windows-1251"
+        );
+        let report =
+            rig.watcher("").check(&rig.site.set("/", &[answer(&head, body)])).await.unwrap();
+        assert_eq!(
+            (report.state, report.passages[0].text.as_str()),
+            (State::Defaced, "Ваш сайт взломан")
+        );
+    }
+}
+
+#[tokio::test]
+async fn size_time_and_redirects_are_capped() {
+    let rig = Rig::new();
+    let watcher = rig.watcher("max_size = 10000\ntimeout = '1s'");
+    for (reply, reason) in [
+        (answer("200 OK", [b'a'; 10_001]), "larger than"),
+        (answer("200 OK\r\nContent-Encoding: gzip", gzip(&[b'a'; 1_000_000])), "larger than"),
+        (
+            answer("200 OK\r\nContent-Encoding: gzip", "plain text, long enough"),
+            "compression is broken",
+        ),
+        (answer("302 Found\r\nLocation: /", ""), "more than 10 times"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf".to_vec(), "within 1s"),
+    ] {
+        let report = watcher.check(&rig.site.set("/", &[reply])).await.unwrap();
+        assert_eq!(report.state, State::Unreachable);
+        assert!(report.reason.as_ref().unwrap().contains(reason), "{report:?}");
+    }
+}
+
+#[tokio::test]
+async fn another_host_is_visited_only_when_allowed() {
+    let (rig, other) = (Rig::new(), Site::start());
+    let url =
+        rig.site.set("/", &[answer(&format!("301 Moved\r\nLocation: {}", other.show(SHOP)), "")]);
+    assert_eq!(rig.watcher("").check(&url).await.unwrap().state, State::Unreachable);
+    assert!(other.requests.lock().unwrap().is_empty());
+    let allowed = rig.watcher(&format!("allow_hosts = ['{}']", other.address));
+    assert_eq!(allowed.check(&url).await.unwrap().state, State::Ok);
+}
+
+#[tokio::test]
+async fn a_sitemap_index_leads_to_its_own_hosts_pages() {
+    let (rig, other) = (Rig::new(), Site::start());
+    let (page, stranger) =
+        (rig.site.set("/a?b=1&c=2", &[answer("200 OK", SHOP)]), other.show(SHOP));
+    let escaped = page.to_string().replace('&', "&amp;");
+    let urls = format!(
+        "<urlset><url><loc>\n {escaped}</loc><image:loc>{escaped}.png</image:loc></url>\
+         <url><loc><![CDATA[{page}]]></loc></url><url><loc>{stranger}</loc></url></urlset>"
+    );
+    let part = rig.site.set("/part.xml.gz", &[answer("200 OK", gzip(urls.as_bytes()))]);
+    let index = format!(
+        "<?xml version='1.0'?><sitemapindex><sitemap><loc>{part}</loc></sitemap></sitemapindex>"
+    );
+    let index = rig.site.set("/sitemap.xml", &[answer("200 OK", index)]);
+    let reports = rig.watcher(&format!("sitemaps = ['{index}']")).once().await;
+    assert_eq!(
+        reports.into_iter().map(|report| report.unwrap().url).collect::<Vec<_>>(),
+        [page.to_string()]
+    );
+    assert!(other.requests.lock().unwrap().is_empty());
+}
+
+#[test]
+fn an_address_never_shows_its_password() {
+    let url: PageUrl = "https://me:secret@Site.example:443/a#b".parse().unwrap();
+    assert_eq!(format!("{url} {url:?}"), "https://site.example/a https://site.example/a");
+    assert!("ftp://site.example/".parse::<PageUrl>().is_err());
+}

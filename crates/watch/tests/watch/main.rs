@@ -1,0 +1,6 @@
+//! The watcher and the shield, with a real server and a real database.
+
+mod fetching;
+mod rig;
+mod shield;
+mod watching;
