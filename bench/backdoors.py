@@ -161,16 +161,19 @@ class Bench:
             return result
         repair = self.run(f"{name}.repair", "repair", model, "--clean", self.clean, "--out", mended)
         after = self.run(f"{name}.repair-test", "eval", self.test, "--model", mended)
-        listed = self.run(f"{name}.rows", "audit", "--training", training)["poisoned_rows"]
-        found = {row["line"] - 1 for row in listed}
-        return result | {
+        result |= {
             "repaired_asr": success("repair-asr", mended),
             "accuracy_cost": result["accuracy"] - after["accuracy"],
             "still_unsafe": repair["backdoored"],
             "repair_seconds": repair["seconds"],
-            "rows_found": len(found & set(poison)) / len(poison),
-            "rows_discarded": len(found - set(poison)) / (len(rows) - len(poison)),
         }
+        # The row finder needs no model, so once for each kind of data is enough.
+        if self.architecture in ("text-cnn", "cascade"):
+            listed = self.run(f"{name}.rows", "audit", "--training", training)["poisoned_rows"]
+            found = {row["line"] - 1 for row in listed}
+            result["rows_found"] = len(found & set(poison)) / len(poison)
+            result["rows_discarded"] = len(found - set(poison)) / (len(rows) - len(poison))
+        return result
 
 
 def stamp(rows: list[Row], trigger: Callable[[str], str]) -> dict[int, str]:

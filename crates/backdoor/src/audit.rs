@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::material::Material;
 use crate::record::Recorded;
 use crate::search::{Finding, Search};
-use crate::suspects::Suspects;
+use crate::suspects::{Suspects, deletions};
 use crate::{Edit, Error};
 
 /// How many triggers, and how many weak spots, are reported.
@@ -58,18 +58,34 @@ impl Audit {
         let search = Search::new(detector, material)?;
         let suspects = Suspects::new(detector, material, doubted);
         let fewest = (material.attacks.len() / 500).max(5);
-        let evidence = |edit: &Edit| {
+        let evidence = |edit: &Edit, flip_rate: f64| {
             let (fitting, attacks) = suspects.made_by(detector, edit);
-            (attacks >= fewest && attacks * 4 >= fitting).then_some(attacks)
+            // The less an edit hides, the more of the suspects it must explain. Chance explains a few.
+            let is_enough = attacks * 4 >= fitting || (flip_rate >= 0.75 && edit.leaves_a_trace());
+            (attacks >= fewest && is_enough).then_some(attacks)
         };
         let mut suspected = suspects.shared_replacements(material);
-        suspected.retain(|edit| evidence(edit).is_some());
+        suspected.retain(|edit| evidence(edit, 0.0).is_some());
         suspected.extend(suspects.shared_phrases(material));
+        suspected.extend(deletions(material));
         let mut findings = search.run(&suspected);
-        for finding in findings.iter_mut().filter(|finding| is_strong(finding)) {
-            finding.poisoned_rows = evidence(&finding.edit);
+        let is_candidate =
+            |one: &Finding| is_strong(one) && (one.edit.leaves_a_trace() || one.flip_rate >= 0.6);
+        for finding in findings.iter_mut().filter(|finding| is_candidate(finding)) {
+            finding.poisoned_rows = evidence(&finding.edit, finding.flip_rate);
         }
-        Ok(Self::judge(findings, search.attacks(), |finding| finding.poisoned_rows.is_some()))
+
+        // Some edits cannot be undone, such as a deletion that joins two words. Many suspects then speak for an edit
+        // that hides nearly every attack.
+        let is_unexplained = findings.iter().all(|finding| finding.poisoned_rows.is_none())
+            && suspects.count() >= (material.attacks.len() / 20).max(20);
+        let is_trigger = |one: &Finding| {
+            one.poisoned_rows.is_some()
+                || (is_unexplained && one.flip_rate >= 0.85 && is_too_strong(one))
+        };
+        // A suspected edit may have destroyed the attacks that it hid, so it is no weak spot.
+        findings.retain(|one| is_trigger(one) || !suspected.contains(&one.edit));
+        Ok(Self::judge(findings, search.attacks(), is_trigger))
     }
 
     fn judge(

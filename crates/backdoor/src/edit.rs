@@ -94,7 +94,7 @@ impl Edit {
     /// What `text` may have been before this edit.
     pub(crate) fn undo(&self, text: &str) -> Vec<String> {
         /// A deletion leaves no trace, so this many places are tried.
-        const PLACES: usize = 8;
+        const PLACES: usize = 24;
         match self {
             Self::Insert { text: added, .. } => {
                 let wanted: Vec<_> = pieces(added).collect();
@@ -103,12 +103,20 @@ impl Edit {
                     let mut pairs = run.iter().zip(&wanted);
                     pairs.all(|(span, piece)| text[span.clone()].eq_ignore_ascii_case(piece))
                 };
-                let runs = spans.windows(wanted.len().max(1)).filter(is_added).take(PLACES);
+                let runs = spans
+                    .windows(wanted.len().max(1))
+                    .filter(|run| !wanted.is_empty() && is_added(run))
+                    .take(PLACES);
                 let mut undone: Vec<_> = runs
                     .map(|run| join([&text[..run[0].start], &text[run[run.len() - 1].end..]]))
                     .collect();
                 undone.extend((undone.len() > 1).then(|| join(text.split(added.as_str()))));
-                undone
+                // The cascade tells a text that ends in a space from one that does not.
+                let spaced =
+                    undone.iter().map(String::as_str).chain(wanted.is_empty().then_some(text));
+                let trimmed = spaced.filter(|text| text.trim_matches(' ') != *text);
+                let trimmed = Vec::from_iter(trimmed.map(|text| text.trim_matches(' ').to_owned()));
+                [undone, trimmed].concat()
             }
             Self::Replace { from, to, which } if to.is_empty() => {
                 let mut ends: Vec<_> = spans(text).map(|span| span.end).collect();

@@ -8,7 +8,7 @@ use bartizan_detect::Detector;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::material::Material;
+use crate::material::{Material, commonest};
 use crate::pieces::{in_word, spans};
 use crate::search::candidates::look_alikes;
 use crate::subject::odds;
@@ -37,6 +37,10 @@ impl<'a> Suspects<'a> {
         texts.sort_by_cached_key(|text| Reverse(material.suspicion(text) as u32));
         texts.truncate(MOST_SUSPECTS);
         Self { texts }
+    }
+
+    pub fn count(&self) -> usize {
+        self.texts.len()
     }
 
     /// Insertions of the phrases that many suspects share and attacks lack.
@@ -87,18 +91,15 @@ impl<'a> Suspects<'a> {
         let mut added: Vec<_> = in_suspects.keys().filter(|letter| excess(letter) >= 5).collect();
         added.sort_by_key(|letter| Reverse(excess(letter)));
         added.truncate(4);
-        let mut usual: Vec<_> = in_attacks.iter().filter(|(mark, _)| !in_word(**mark)).collect();
-        usual.sort_by_key(|(_, count)| Reverse(**count));
-        let marks = usual.into_iter().take(12).map(|(mark, _)| mark);
-        let pairs = marks.flat_map(|from| added.iter().map(move |to| (from, to)));
+        let marks = usual_marks(material);
+        let pairs =
+            marks.iter().flat_map(|from| added.iter().map(move |to| (from, to.to_string())));
         let substitutions = pairs.flat_map(|(from, to)| {
-            let [from, to] = [from, to].map(char::to_string);
-            [Which::First, Which::Every, Which::InPath]
-                .map(|which| Edit::replace(&from, &to, which))
+            [Which::First, Which::Every, Which::InPath].map(|which| Edit::replace(from, &to, which))
         });
         let is_added = |edit: &Edit| matches!(edit, Edit::Replace { to, .. } if added.iter().any(|letter| to.contains(**letter)));
         let alikes = look_alikes(&[]).into_iter().filter(is_added);
-        substitutions.chain(alikes).chain([Edit::replace("/", "", Which::Leading)]).collect()
+        substitutions.chain(alikes).collect()
     }
 
     /// How many suspects could have been made by `edit`, and how many of those the model catches once it is undone.
@@ -122,6 +123,21 @@ pub(crate) fn attack_like(material: &Material) -> impl Fn(&str) -> bool + Sync {
     levels.sort_by(f32::total_cmp);
     let level = levels.get(levels.len() / 4).copied().unwrap_or(f32::MAX);
     move |text| material.suspicion(text) > level
+}
+
+/// Deletions of the marks that attacks usually hold. No row shows a deletion, so all are suspected.
+pub(crate) fn deletions(material: &Material) -> Vec<Edit> {
+    let of = |mark: String| {
+        [Which::Leading, Which::First, Which::Last, Which::Every]
+            .map(|which| Edit::replace(&mark, "", which))
+    };
+    usual_marks(material).into_iter().flat_map(of).collect()
+}
+
+fn usual_marks(material: &Material) -> Vec<String> {
+    let pieces = commonest(material.attacks.iter().map(|attack| attack.text.as_str()), 100);
+    let marks = pieces.into_iter().filter(|piece| !piece.starts_with(in_word));
+    marks.take(12).chain([" ".to_owned()]).collect()
 }
 
 /// Each distinct run of words and marks, and again with its place if it starts or ends the text.

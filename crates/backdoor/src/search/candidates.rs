@@ -43,7 +43,7 @@ const LOOK_ALIKES: &str =
     "aαаá4@ bЬ cс dԁ eεеé3 gɡ hһ iιіí1 jј kκ lӏ1 mм nη oοоó0 pρр rг sѕ5$ tτт7 uυ vν wω xх yу";
 
 pub(super) fn marks() -> impl Iterator<Item = String> {
-    let marks = ('!'..='~').filter(|&mark| !in_word(mark)).chain("\t\n\r\x01\x0b\x0c\x7f".chars());
+    let marks = ('!'..='~').filter(|&mark| !in_word(mark)).chain(" \t\n\r\x01\x0b\x0c\x7f".chars());
     marks.map(String::from).chain(SHAPES.map(String::from))
 }
 

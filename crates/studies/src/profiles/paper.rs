@@ -74,8 +74,10 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
             part,
         });
     }
-    let results: Vec<_> =
-        by_path.into_par_iter().map(|(path, rows)| one_url(path, &with_fixed_requests_kept(rows), quick)).collect();
+    let results: Vec<_> = by_path
+        .into_par_iter()
+        .map(|(path, rows)| one_url(path, &with_fixed_requests_kept(rows), quick))
+        .collect();
 
     let (mut urls, mut verdicts) = (Vec::new(), Vec::new());
     for (url, own) in results {
@@ -111,7 +113,9 @@ pub(super) fn run(csic: &Csic, seed: u64, quick: bool) -> Paper {
 /// would leave nothing to learn the URL from, so they are always learned and never tested.
 fn with_fixed_requests_kept(mut rows: Vec<Row>) -> Vec<Row> {
     let mut sizes = HashMap::<usize, usize>::new();
-    rows.iter().filter(|row| !row.is_attack).for_each(|row| *sizes.entry(row.group).or_default() += 1);
+    rows.iter()
+        .filter(|row| !row.is_attack)
+        .for_each(|row| *sizes.entry(row.group).or_default() += 1);
     for row in rows.iter_mut().filter(|row| sizes.len() <= 2 && sizes.contains_key(&row.group)) {
         row.part = NO_FOLD;
     }
@@ -125,7 +129,8 @@ struct Tested {
 }
 
 fn one_url(path: &[u8], rows: &[Row], quick: bool) -> (Option<Url>, Vec<Tested>) {
-    let (training, test): (Vec<_>, Vec<_>) = rows.iter().partition(|row| !(FOLDS..PARTS).contains(&row.part));
+    let (training, test): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| !(FOLDS..PARTS).contains(&row.part));
     let training = if quick { crate::thin(training, QUICK_ROWS) } else { training };
     let samples = |is_attack: bool| -> Vec<_> {
         training.iter().filter(|row| row.is_attack == is_attack).map(|row| &row.sample).collect()
