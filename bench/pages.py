@@ -36,7 +36,9 @@ def seconds(work: Callable[[], object], tries: int = 3) -> float:
 def ours(binary: Path, threads: int, *arguments: object) -> float:
     command = [str(part) for part in (binary, *arguments)]
     environment = os.environ | {"RAYON_NUM_THREADS": str(threads)}
-    return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+    return seconds(
+        lambda: subprocess.run(command, env=environment, check=True, capture_output=True)
+    )
 
 
 def torch_epoch(vectors: torch.Tensor, labels: torch.Tensor, first: list[nn.Module]) -> float:

@@ -17,7 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-WORDS = "harbour council bridge market school weather festival railway museum garden".split()
+WORDS = ["harbour", "council", "bridge", "market", "school", "weather", "festival", "railway"]
 TOKENS = itertools.count()
 
 
@@ -53,7 +53,13 @@ async def measure(binary: Path, pages: int, rounds: int, folder: Path) -> None:
     urls.write_text("".join(f"http://127.0.0.1:{port}/{number}\n" for number in range(pages)))
     start = time.monotonic()
     watcher = await asyncio.create_subprocess_exec(
-        binary, "watch", "--sitemap", urls, "--json", "--data-dir", folder,
+        binary,
+        "watch",
+        "--sitemap",
+        urls,
+        "--json",
+        "--data-dir",
+        folder,
         stdout=asyncio.subprocess.PIPE,
     )
     assert watcher.stdout

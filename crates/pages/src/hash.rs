@@ -1,9 +1,11 @@
 //! Small hashes of text. Models and baselines store them, so they must never change.
 
+#[inline]
 pub(crate) fn mix(a: u32, b: u32) -> u32 {
     spread(u64::from(a) << 32 | u64::from(b))
 }
 
+#[inline]
 pub(crate) fn spread(value: u64) -> u32 {
     let value = value.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32

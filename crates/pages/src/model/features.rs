@@ -93,13 +93,15 @@ impl Extractor {
         }
     }
 
+    #[inline]
     fn add(&mut self, hash: u32) {
         let feature = hash as usize % FEATURES;
         let (word, bit) = (&mut self.seen[feature / 64], 1 << (feature % 64));
-        if *word & bit == 0 {
-            *word |= bit;
-            self.found.push(feature as u32);
-        }
+        // A branch here could not be predicted.
+        let length = self.found.len() + usize::from(*word & bit == 0);
+        *word |= bit;
+        self.found.push(feature as u32);
+        self.found.truncate(length);
     }
 
     fn finish_text(&mut self) -> [(f32, Vec<u32>); 2] {
@@ -125,6 +127,7 @@ impl Extractor {
 struct Window(u64);
 
 impl Window {
+    #[inline]
     fn push(&mut self, letter: char, extractor: &mut Extractor) {
         let code = u64::from(letter);
         self.0 = self.0 << 12 | (code ^ code >> 12) & 0xfff;
