@@ -67,6 +67,9 @@ pub async fn run(Args { pages, common }: Args) -> anyhow::Result<Outcome> {
     let (mut outcome, mut failure) = (Outcome::NothingFound, None);
     for url in pages {
         let judged = fetcher.fetch(&url).await.and_then(|page| {
+            if page.is_success() && page.body.trim_ascii().is_empty() {
+                return Err(Cause::Empty);
+            }
             let judgement = model.judge(&page.html());
             if judgement.defaced || page.is_success() {
                 Ok(judgement)
