@@ -61,6 +61,7 @@ def main() -> None:
         hmm = CategoricalHMM(
             STATES, n_iter=ROUNDS, tol=-1, init_params="", implementation="scaling"
         )
+        hmm.n_features = SYMBOLS
         hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = start, transitions, emissions
         joined, lengths = np.concatenate(values)[:, None], [len(value) for value in values]
         clock = time.perf_counter()

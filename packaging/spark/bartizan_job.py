@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,6 +68,7 @@ def scan(bartizan: Bartizan, lines: RDD[Line], out: str) -> None:
             found = bartizan.run(["scan", "-", "--json"], texts)
             yield piece, next(count), found.splitlines()
 
+    clock = time.perf_counter()
     scanned = lines.mapPartitions(scan_pieces).cache()
     # Each piece counted its lines from 1, so add those of the file's earlier pieces.
     earlier: dict[Piece, int] = {}
@@ -81,7 +83,7 @@ def scan(bartizan: Bartizan, lines: RDD[Line], out: str) -> None:
             yield json.dumps(finding | {"file": piece[0], "line": finding["line"] + earlier[piece]})
 
     scanned.flatMap(placed).saveAsTextFile(out)
-    print(f"Scanned {sum(totals.values())} lines")
+    print(f"Scanned {sum(totals.values())} lines in {time.perf_counter() - clock:.1f} s")
 
 
 def learn(bartizan: Bartizan, lines: RDD[Line], out: str) -> None:
@@ -118,6 +120,7 @@ def main() -> None:
     lines: RDD[Any] = spark.read.text(args.paths, lineSep="\n").selectExpr(*columns).rdd
     job = scan if args.command == "scan" else learn
     job(Bartizan(args.binary.resolve().name, names, flags), lines, args.out)
+    spark.stop()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ impl Profile {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
-        ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?.settings()
+        let file = ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?;
+        serde_json::from_slice(&file.get::<u8>("json")?).map_err(damaged)
     }
 
     /// Replaces `path` in one step.
@@ -29,7 +30,9 @@ impl Profile {
 
     fn file(&self) -> ModelFile {
         let mut file = ModelFile::new(Self::KIND, Self::VERSION, "profile");
-        file.set_settings(self);
+        // A tensor, since the settings are parsed into a tree ten times their size.
+        let json = serde_json::to_vec(self).expect("a profile is plain JSON");
+        file.put("json", &[json.len()], &json);
         file
     }
 }
@@ -45,8 +48,7 @@ impl Learner {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let file = ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?;
-        postcard::from_bytes(&file.get::<u8>("sample")?)
-            .map_err(|error| ModelError::Damaged(error.to_string()))
+        postcard::from_bytes(&file.get::<u8>("sample")?).map_err(damaged)
     }
 
     /// Replaces `path` in one step.
@@ -65,4 +67,8 @@ impl Learner {
         file.put("sample", &[bytes.len()], &bytes);
         file
     }
+}
+
+fn damaged(error: impl ToString) -> ModelError {
+    ModelError::Damaged(error.to_string())
 }
