@@ -1,5 +1,6 @@
 //! Requests as the study uses them: read once, and taken apart once.
 
+use std::hash::Hash;
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -104,8 +105,11 @@ impl Visit {
     }
 
     /// Equal for repeats, and for a GET and a POST with the same parameters.
-    pub fn twin_key(&self) -> (&[u8], Vec<(&[u8], &[u8])>) {
-        (self.path(), self.parameters.iter().map(|one| (&*one.name, &*one.value)).collect())
+    pub fn twin_key(&self) -> impl Hash + Eq {
+        (
+            self.path(),
+            self.parameters.iter().map(|one| (&*one.name, &*one.value)).collect::<Vec<_>>(),
+        )
     }
 
     pub fn is_ordinary(&self) -> bool {
