@@ -49,7 +49,7 @@ def fill(ours: Firewall, events: int) -> None:
             answers = b""
             while answers.count(b"HTTP/1.1 ") < BURST:
                 answers += connection.recv(1 << 20)
-            most_waiting = 6 * BURST if sent + BURST <= events else 0
+            most_waiting = 4 * BURST if sent + BURST <= events else 0
             stored = "SELECT coalesce(max(rowid), 0) FROM events"
             while database.execute(stored).fetchone()[0] < sent - most_waiting:
                 time.sleep(0.005)

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
@@ -28,7 +29,7 @@ impl Token {
         }
         let random = rand::generate::<[u8; 24]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gives no random numbers"))?;
-        fs::create_dir_all(data_dir)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
         let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
         writeln!(file, "{}", hex(&random.expose()))?;
         _ = file.persist_noclobber(data_dir.join(FILE));

@@ -63,7 +63,10 @@ impl<'a> Case<'a> {
         }
         let enforce = |objection: Option<Objection>| match objection {
             Some(objection) if route.site.mode == Mode::Block => Err(objection),
-            Some(objection) => Ok(self.monitor(objection)),
+            Some(objection) => {
+                self.monitor(objection);
+                Ok(())
+            }
             None => Ok(()),
         };
         enforce(self.shared.gate.check(route, settings.ban, now))?;

@@ -1,7 +1,7 @@
 //! The main thread's part: it puts new settings in force, from a reload or from the database.
 
 use std::cell::RefCell;
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use bartizan_store::{Changes, Error, Topic};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::listeners::{self, Door, Listener};
+use crate::listeners::{self, ADMIN_ADDRESS_FILE, Door, Listener};
 use crate::server::Shared;
 use crate::settings::Settings;
 use crate::steering::{Steering, remarks};
@@ -144,6 +144,13 @@ impl Control {
                  goes back to it",
                 configured.display()
             )),
+        }
+        if let Some(admin) = new_listeners.iter().find(|listener| listener.door == Door::Admin) {
+            // Without it, `bartizan dashboard` asks for the address.
+            _ = fs::write(
+                setup.config.data_dir().join(ADMIN_ADDRESS_FILE),
+                admin.address.to_string(),
+            );
         }
         let sites = settings.describe().into_iter().filter(|line| !old_sites.contains(line));
         sites

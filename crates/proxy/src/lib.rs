@@ -35,7 +35,7 @@ mod worker;
 
 pub use console::{Console, Dashboard, SiteStatus};
 pub use error::SetupError;
-pub use listeners::USUAL_ADMIN;
+pub use listeners::ADMIN_ADDRESS_FILE;
 pub use server::Server;
 pub use settings::Setup;
 pub use steering::{read_model, vet};

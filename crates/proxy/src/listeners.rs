@@ -11,7 +11,10 @@ use crate::SetupError;
 
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const USUAL: SocketAddr = SocketAddr::new(LOOPBACK, 8480);
-pub const USUAL_ADMIN: SocketAddr = SocketAddr::new(LOOPBACK, 8481);
+const USUAL_ADMIN: SocketAddr = SocketAddr::new(LOOPBACK, 8481);
+
+/// The file in the data directory that says where the latest server's admin side listens.
+pub const ADMIN_ADDRESS_FILE: &str = "admin-address";
 
 /// What a listener is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

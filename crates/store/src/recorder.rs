@@ -19,10 +19,10 @@ use crate::{Difference, Error, Event, Outcome, Result, Store, Time, new_id};
 /// Past this many from one client in a minute, events are only counted.
 pub const EVENTS_A_MINUTE: u32 = 1200;
 /// Events that may wait for the database. The second half is kept for clients with few waiting.
-const SPOOL: usize = 8000;
+const SPOOL: usize = 4000;
 const FEW: u32 = 20;
 /// Clients whose rate is followed in one minute, and floods that are counted by client.
-const CLIENTS: usize = 20_000;
+const CLIENTS: usize = 14_000;
 const FLOODS: usize = 1000;
 
 /// Resting between batches spares a flood one commit for each event.
@@ -119,7 +119,7 @@ impl Recorder {
 
             unpruned += events as u64;
             let retention = retention();
-            if unpruned > (retention.most / 50).min(20_000)
+            if unpruned > (retention.most / 50).min(8000)
                 || pruned_at.is_none_or(|at| at.elapsed() > 10 * MINUTE)
             {
                 if let Err(error) = store.prune(retention).await {

@@ -7,7 +7,7 @@ use crate::time::millis;
 use crate::{Result, Store, Time};
 
 /// Rows deleted by one statement, so that other writers never wait long.
-const AT_ONCE: i64 = 5000;
+const AT_ONCE: i64 = 500;
 /// A client with no more events than this loses them only in the order of age.
 const FAIR_SHARE: i64 = 100;
 

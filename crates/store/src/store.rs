@@ -14,7 +14,7 @@ use crate::{Error, Result, schema};
 const SQLITE_FILE: &str = "bartizan.db";
 /// A commit survives the death of the process without waiting for the disk.
 const SQLITE_SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
-    PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY";
+    PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000";
 
 /// The database. Clones share its connections, which are opened when first needed.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl Store {
         sqlx::any::install_default_drivers();
         let file = Self::locate(url, data_dir)?;
         let options = AnyPoolOptions::new()
-            .max_connections(4)
+            .max_connections(3)
             .acquire_timeout(Duration::from_secs(5))
             .idle_timeout(None)
             .max_lifetime(None);

@@ -28,7 +28,8 @@ fn nothing_is_shown_without_the_token_or_under_a_strange_name() {
     );
 
     assert!(!firewall.log().contains(&token));
-    assert!(firewall.run(&["dashboard"]).ends_with(&format!("/sign-in?token={token}\n")));
+    let link = format!("http://127.0.0.1:{}/sign-in?token={token}\n", firewall.admin_port);
+    assert_eq!(firewall.run(&["dashboard"]), link);
     for name in ["admin-token", "bartizan.db", "bartizan.db-wal"] {
         assert_eq!(fs::metadata(firewall.path(name)).unwrap().permissions().mode() & 0o77, 0);
     }

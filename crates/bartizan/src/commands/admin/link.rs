@@ -1,12 +1,15 @@
+use std::fs;
+
 use anyhow::Context;
 use bartizan_dashboard::Token;
 use bartizan_policy::config::Address;
+use bartizan_proxy::ADMIN_ADDRESS_FILE;
 
 use super::{StoreArgs, say};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The admin address that `serve` announced [default: 127.0.0.1:8481]
+    /// The admin address [default: that of the latest `serve` with this data directory]
     #[arg(long, value_name = "ADDR")]
     admin: Option<Address>,
     #[command(flatten)]
@@ -17,5 +20,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let config = args.store.config()?;
     let token = Token::existing(&config.data_dir())
         .context("start `serve` first, and give the same --data-dir")?;
-    say(token.link(args.admin.or(config.admin).map_or(bartizan_proxy::USUAL_ADMIN, |at| at.0)))
+    let Address(admin) = match args.admin {
+        Some(given) => given,
+        None => fs::read_to_string(config.data_dir().join(ADMIN_ADDRESS_FILE))
+            .context("give --admin the address that `serve` announced")?
+            .parse()?,
+    };
+    say(token.link(admin))
 }
