@@ -137,7 +137,7 @@ fn ranked(counts: Counts) -> Vec<(Group, String)> {
             rejected: count.rejected.cast_unsigned(),
             likely_false_alarm: ordinary_clients >= WITNESSES
                 && 2 * ordinary_clients > count.clients.len()
-                && count.accepted >= 4 * count.rejected,
+                && count.accepted >= (4 * count.rejected).max(1),
             example: None,
         };
         (group, count.example)
