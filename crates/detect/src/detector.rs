@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bartizan_ml::{ModelError, ModelFile};
 use bartizan_request::{Field, Limits};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::cascade::Cascade;
 use crate::classifier::Classifier;
@@ -61,10 +61,7 @@ impl Detector {
 
     /// The default model, built into the binary.
     pub fn embedded() -> Self {
-        let mut detector = Self::from(Cascade::embedded());
-        // The tests audit it.
-        detector.provenance.insert(Self::AUDIT.to_owned(), json!({ "backdoored": false }));
-        detector
+        Self::from_file(&Cascade::embedded_file()).expect("the tests open the embedded model")
     }
 
     pub fn load(path: &Path) -> Result<Self, LoadError> {

@@ -21,9 +21,12 @@ impl Cascade {
     pub const ARCHITECTURE: &str = "cascade";
 
     pub fn embedded() -> Self {
+        Self::from_file(&Self::embedded_file()).expect("the tests open the embedded model")
+    }
+
+    pub(crate) fn embedded_file() -> ModelFile {
         let bytes = include_bytes!("../../models/cascade.safetensors");
         ModelFile::from_bytes(bytes, Detector::KIND, Detector::VERSION)
-            .and_then(|file| Self::from_file(&file))
             .expect("the tests open the embedded model")
     }
 

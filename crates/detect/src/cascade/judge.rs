@@ -5,6 +5,7 @@ use bartizan_ml::{Gradients, Layout, Matrix, Network, Noise, Params, argmax};
 
 use super::evidence::FACTS;
 use super::span::{FIRST_TOKEN, IDS_PER_TOKEN, Span};
+use super::vocabulary::FIRST_WORD;
 use crate::Class;
 
 const WIDTH: usize = 32;
@@ -42,14 +43,13 @@ pub(super) struct Workspace {
 impl Judge {
     pub fn new(vocabulary_size: usize, seed: u64) -> Self {
         let mut params = Params::new(seed);
+        let ids = FIRST_TOKEN + vocabulary_size;
+        let embedding = Embedding::new(&mut params, "embedding", ids, WIDTH, IDS_PER_TOKEN);
+        // A word that training seldom shows then means what its roles do, and nothing by chance.
+        params.values_mut(embedding.table())[(FIRST_TOKEN + usize::from(FIRST_WORD)) * WIDTH..]
+            .fill(0.0);
         Self {
-            embedding: Embedding::new(
-                &mut params,
-                "embedding",
-                FIRST_TOKEN + vocabulary_size,
-                WIDTH,
-                IDS_PER_TOKEN,
-            ),
+            embedding,
             first: Conv1d::new(&mut params, "first", WIDTH, LOCAL, 5),
             second: Conv1d::new(&mut params, "second", LOCAL, POOLED, 5),
             hidden: Dense::new(&mut params, "hidden", POOLED + FACTS, HIDDEN),
@@ -150,6 +150,6 @@ mod tests {
                 Example::new(Span { ids, facts: [rng.f32(); FACTS] }, tokens)
             })
             .collect();
-        check_gradients(&mut Judge::new(1, 1), &examples).unwrap();
+        check_gradients(&mut Judge::new(FIRST_WORD.into(), 1), &examples).unwrap();
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Lessons<'a, '_> {
         let example = |index: usize| {
             let rng =
                 &mut Rng::with_seed(seed ^ (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-            let case = match (rng.u8(..100), lottery.draw(rng)) {
+            let mut case = match (rng.u8(..100), lottery.draw(rng)) {
                 (..47, _) => self.attack(known, rng),
                 (47..57, Some(drawn)) => {
                     let (text, window) = suspects[drawn].clone();
@@ -144,6 +144,9 @@ impl<'a> Lessons<'a, '_> {
                 }
                 _ => Case::generated_harmless(self.grammar, rng),
             };
+            if rng.u8(..100) < if case.class.is_some() { 20 } else { 12 } {
+                case.stuff(self.vocabulary, rng);
+            }
             let (text, window, _, odds) = self.most_suspect(&case.texts)?;
             let margin = if case.class.is_some() { odds } else { -odds };
             (margin < EASY || rng.u8(..4) == 0).then(|| {
