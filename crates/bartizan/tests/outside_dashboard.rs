@@ -49,6 +49,16 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.click("#rollback");
     firewall.line("the configured model is in force again");
 
+    browser.open(&format!("{admin}/endpoints"));
+    browser.click(".enforce");
+    browser.find(".record");
+    firewall.wait_for_status(&get("/books/12?format=gold", ""), 403);
+    browser.open(&format!("{admin}/pages"));
+    browser.click(".pages a");
+    assert!(browser.text("#diff").contains("Hacked by"));
+    browser.click("#accept");
+    browser.find("#state.good");
+
     const LOOK: &str = "return [
         document.documentElement.scrollWidth <= innerWidth,
         document.querySelectorAll('main img, script').length,
@@ -57,9 +67,18 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     let event = format!("/events/{id}");
     for (width, scheme) in [(1300, "light"), (360, "dark")] {
         browser.imitate(width, scheme);
-        for path in
-            ["/", "/events", &event, "/events/from/127.0.0.1", "/review", "/exclusions", "/models"]
-        {
+        for path in [
+            "/",
+            "/events",
+            &event,
+            "/events/from/127.0.0.1",
+            "/review",
+            "/exclusions",
+            "/models",
+            "/endpoints",
+            "/pages",
+            "/pages/history?url=https://bookshop.example/offers",
+        ] {
             browser.open(&format!("{admin}{path}"));
             browser.find("main h1");
             let expected = serde_json::json!([true, 0, true, scheme == "dark"]);

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use program::{Program, folder, output_of};
@@ -197,4 +197,66 @@ fn sqlite_moves_whole_and_every_command_and_page_works_on_postgresql() {
         assert!(!replica.log().contains("warning"), "{}", replica.log());
     }
     assert_eq!(hook.seen().len(), 0, "the alert is sent once");
+}
+
+#[test]
+#[ignore = "outside suite: needs postgresql"]
+fn replicas_learn_one_profile_and_take_turns_at_a_page() {
+    let (postgres, site, hook) = (Postgres::new(), Site::start(), Application::start());
+    let (application, url) = (Application::start(), site.application.url());
+    let config = format!(
+        "database = '{}'\ntrusted_proxies = '127.0.0.1'\nlearn = true
+         alerts = {{ webhook = '{}' }}\nwatch = {{ page = '{url}', interval = '500ms' }}",
+        postgres.url(),
+        hook.url()
+    );
+    let replicas = [(); 2].map(|()| Firewall::before(&application, &config));
+    replicas[0].shop(0..20, "");
+    replicas[1].shop(20..40, "");
+    assert_eq!(replicas[1].wait_until_learned(80), 80);
+    replicas[0].run(&["endpoints", "enforce", "GET", "/cart"]);
+    replicas.iter().for_each(|replica| replica.wait_for_status(&order(1, "free"), 403));
+
+    site.application.seen();
+    let start = Instant::now();
+    thread::sleep(Duration::from_secs(4));
+    // A claim lasts 400 ms. Each on its own, they would fetch every 250 ms.
+    let fetches = site.application.seen().len() as u128;
+    assert!((1..=2 + start.elapsed().as_millis() / 400).contains(&fetches), "{fetches}");
+
+    site.show(DEFACED);
+    for replica in &replicas {
+        let is_known = || replica.admin("/metrics").text().contains("{state=\"defaced\"} 1");
+        wait_for("the defacement", || is_known().then_some(()));
+    }
+    for mut replica in replicas {
+        replica.signal("TERM");
+        replica.process.wait().unwrap();
+    }
+    assert_eq!(alert_kinds(&hook), ["defaced"]);
+}
+
+#[test]
+#[ignore = "outside suite: needs postgresql"]
+fn the_shield_and_enforcement_hold_while_the_database_is_down() {
+    let (postgres, site) = (Postgres::new(), Site::start());
+    let config = format!(
+        "database = '{}'\ntrusted_proxies = '127.0.0.1'\nlearn = true\nwatch.shield = 'shop.example'",
+        postgres.url()
+    );
+    let replica = Firewall::before(&site.application, &config);
+    replica.shop(0..40, "");
+    replica.wait_until_learned(80);
+    replica.run(&["endpoints", "enforce", "--all"]);
+    replica.wait_for_status(&order(1, "free"), 403);
+    assert_eq!(replica.ask(get("/", "")).text(), SHOP);
+
+    postgres.stop();
+    site.show(DEFACED);
+    (0..20).for_each(|_| assert_eq!(replica.ask(get("/", "")).text(), SHOP));
+    assert_eq!(replica.status(order(1, "free")), 403);
+    replica.shop(0..40, "");
+    replica.line("cannot learn for now");
+    postgres.start();
+    assert!(replica.wait_until_learned(160) < 240, "each request is learned once");
 }

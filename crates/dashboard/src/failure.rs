@@ -36,6 +36,17 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<bartizan_watch::Error> for Failure {
+    fn from(error: bartizan_watch::Error) -> Self {
+        use bartizan_watch::Error::{NothingToAccept, UnknownPage, UnknownVersion};
+        match error {
+            UnknownPage(_) | UnknownVersion { .. } => Self::new(StatusCode::NOT_FOUND, error),
+            NothingToAccept { .. } => Self::refused(error),
+            error => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+        }
+    }
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         (self.status, render(&self)).into_response()

@@ -32,6 +32,12 @@ pub const SECTIONS: &[Section] = &[
     },
     Section { name: "Review", path: "/review", icon: "M4 5h16v14H4zM8.5 12l2.5 2.5 4.5-5" },
     Section { name: "Exclusions", path: "/exclusions", icon: "M4 5h16l-6 8v6l-4-2v-4z" },
+    Section {
+        name: "Endpoints",
+        path: "/endpoints",
+        icon: "M6 3v14h9M6 8h9M15 5.5h5v5h-5zM15 14.5h5v5h-5z",
+    },
+    Section { name: "Pages", path: "/pages", icon: "M6 3h8l4 4v14H6zM9 12h6M9 16h6" },
     Section { name: "Models", path: "/models", icon: "M12 4l9 5-9 5-9-5zM3 14l9 5 9-5" },
 ];
 

@@ -76,12 +76,6 @@ impl Inspection {
         anomaly.map_or(verdict, |anomaly| Verdict::Attack(Finding::from(&anomaly)))
     }
 
-    /// The detector's verdict and, for a clean request, its anomaly or else its near miss.
-    pub fn conclude(self) -> (Verdict, Option<Finding>) {
-        let Conclusion { verdict, near_miss, anomaly, .. } = self.conclusion();
-        (verdict, anomaly.as_ref().map(Finding::from).or(near_miss))
-    }
-
     pub fn conclusion(mut self) -> Conclusion {
         if !self.is_decided() {
             self.exceeded = self.reader.finish(&mut self.sinks).err();

@@ -1,6 +1,6 @@
 //! One request's verdict, and the events that it leaves.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -8,12 +8,14 @@ use std::time::{Instant, SystemTime};
 use bartizan_detect::Class;
 use bartizan_policy::config::Mode;
 use bartizan_policy::{Finding, Route};
+use bartizan_profile::{Observation, Response};
+use bartizan_request::Place;
 use bartizan_store::{Outcome, Time, new_id};
 
 use crate::client::Peer;
 use crate::event::{Action, Detail, Event};
 use crate::http::{Downstream, Head};
-use crate::intake::{self, Received};
+use crate::intake::{self, Noted, Received};
 use crate::objection::{Objection, Reason};
 use crate::page::Page;
 use crate::server::Shared;
@@ -28,6 +30,8 @@ pub struct Case<'a> {
     body_seen: bool,
     /// Events that wait for the application's status.
     passed: RefCell<Vec<bartizan_store::Event>>,
+    /// What the request teaches, which waits for the same.
+    lesson: Cell<Option<Box<Observation>>>,
 }
 
 impl<'a> Case<'a> {
@@ -39,7 +43,16 @@ impl<'a> Case<'a> {
         head: Option<&'a Head<'a>>,
         body_seen: bool,
     ) -> Self {
-        Self { shared, role, site, client, head, body_seen, passed: RefCell::default() }
+        Self {
+            shared,
+            role,
+            site,
+            client,
+            head,
+            body_seen,
+            passed: RefCell::default(),
+            lesson: Cell::default(),
+        }
     }
 
     pub fn unrouted(shared: &'a Shared, peer: &Peer) -> Self {
@@ -72,15 +85,24 @@ impl<'a> Case<'a> {
         enforce(self.shared.gate.check(route, settings.ban, now))?;
 
         let quota = is_proxy.then_some(&settings.quota);
-        let mut received =
-            intake::receive(head, route, quota, settings.timeouts.client.0, client).await?;
+        let mut received = intake::receive(
+            head,
+            route,
+            quota,
+            settings.timeouts.client.0,
+            settings.learns,
+            client,
+        )
+        .await?;
         if let Some(shadow) = &settings.shadow {
             shadow.offer(head, &received.body, self.client);
         }
-        if let Some(finding) = received.noted.take() {
-            self.note(*finding);
-        }
-        enforce(received.objection.take()).inspect_err(|objection| {
+        let anomalous = received.noted.take().and_then(|noted| self.weigh(*noted, now));
+        enforce(received.objection.take().or(anomalous)).inspect_err(|objection| {
+            // A blocked attack tells where the site's users may send code.
+            if let (Some(lesson), Reason::Attack) = (self.lesson.take(), objection.reason) {
+                self.shared.lessons.offer(*lesson);
+            }
             if let (Reason::Attack, Some(ban)) = (objection.reason, settings.ban)
                 && let Some(banned) = self.shared.gate.strike(route, ban, now)
             {
@@ -108,11 +130,40 @@ impl<'a> Case<'a> {
         page
     }
 
-    /// Stores the events of a request that passed.
+    /// Stores the events of a request that passed, and learns from it.
     pub fn store_passed(&self, status: Option<u16>) {
+        // Only a proxy ever hears whether the application took the request.
+        if let Some(mut lesson) = self.lesson.take()
+            && (status.is_some() || self.role != Role::Proxy)
+        {
+            lesson.status = status;
+            self.shared.lessons.offer(*lesson);
+        }
         for event in self.passed.take() {
             self.store(bartizan_store::Event { status, ..event });
         }
+    }
+
+    /// Records what passes, and objects to an anomaly on an enforced endpoint.
+    fn weigh(&self, noted: Noted, now: Instant) -> Option<Objection> {
+        let Noted { near_miss, anomaly, observation } = noted;
+        self.lesson.set(observation.map(|mut lesson| {
+            lesson.shows_body = self.body_seen && !matches!(self.role, Role::ForwardAuth(_));
+            Box::new(lesson)
+        }));
+        let found = anomaly.and_then(|mut anomaly| {
+            // What a proxy did not show is not missing.
+            anomaly.deviations.retain(|it| self.body_seen || it.place != Place::Body);
+            anomaly.deviations.first()?;
+            let response = self.shared.anomalies.respond(&mut anomaly, self.client, now);
+            Some((response, Finding::from(&anomaly)))
+        });
+        match (found, near_miss) {
+            (Some((Response::Block, finding)), _) => return Some(Objection::anomaly(finding)),
+            (Some((Response::Record, finding)), _) | (_, Some(finding)) => self.note(finding),
+            (_, None) => {}
+        }
+        None
     }
 
     fn monitor(&self, objection: Objection) {

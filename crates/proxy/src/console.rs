@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
+use bartizan_policy::Client;
 use bartizan_policy::config::Mode;
 use bartizan_store::Store;
 use futures_util::future::BoxFuture;
@@ -42,6 +43,18 @@ impl Console {
         let sites = settings.policy.sites().iter();
         let served = sites.filter(|site| settings.role != Role::Proxy || site.upstream.is_some());
         served.map(|site| SiteStatus { name: Arc::clone(&site.name), mode: site.mode }).collect()
+    }
+
+    /// The site that takes requests for a host and path.
+    pub fn site_of(&self, host: &str, path: &str) -> Arc<str> {
+        let policy = &self.shared.settings.load().policy;
+        Arc::clone(
+            &policy.route("GET", host.as_bytes(), path.as_bytes(), Client::Unknown).site.name,
+        )
+    }
+
+    pub fn is_learning(&self) -> bool {
+        self.shared.settings.load().learns
     }
 
     /// The name of the model that is in force unless another is promoted.

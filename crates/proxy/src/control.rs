@@ -13,24 +13,28 @@ use bartizan_alerts::{Notice, Severity};
 use bartizan_policy::Config;
 use bartizan_policy::config::LogFormat;
 use bartizan_store::{Changes, Error, Topic};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::listeners::{self, ADMIN_ADDRESS_FILE, Door, Listener};
+use crate::profiles::RETRY;
 use crate::server::Shared;
 use crate::settings::Settings;
 use crate::steering::{Steering, remarks};
+use crate::watching::Watching;
 use crate::{Setup, SetupError};
 
 /// How long a start waits for the database before it serves without it.
 const PATIENCE: Duration = Duration::from_secs(3);
-const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Control {
     pub shared: Arc<Shared>,
     pub listeners: watch::Sender<Vec<Listener>>,
     pub setup: RefCell<Setup>,
     steering: RefCell<Steering>,
+    watching: RefCell<Watching>,
+    /// Rung when the database may lack the configured profile.
+    unshared: Notify,
     fixed: Fixed,
 }
 
@@ -40,19 +44,24 @@ type Fixed = (Option<NonZeroUsize>, LogFormat, Option<String>, PathBuf);
 impl Control {
     pub fn new(shared: Arc<Shared>, listeners: watch::Sender<Vec<Listener>>, setup: Setup) -> Self {
         let fixed = fixed(&setup.config);
-        Self { shared, listeners, setup: setup.into(), steering: RefCell::default(), fixed }
+        let (steering, watching, unshared) = Default::default();
+        Self { shared, listeners, setup: setup.into(), steering, watching, unshared, fixed }
     }
 
     /// Reads the shared state before the first request. Only the wrong database stops the start.
     pub async fn catch_up(&self, changes: &mut Changes) -> Result<(), SetupError> {
-        match timeout(PATIENCE, self.take_change(changes)).await.unwrap_or(Err(Error::Unreachable))
-        {
+        let first = async {
+            self.offer_profile().await?;
+            self.take_change(changes).await
+        };
+        match timeout(PATIENCE, first).await.unwrap_or(Err(Error::Unreachable)) {
             Ok(()) => {}
             Err(error @ (Error::OtherKind | Error::OtherVersion { .. })) => {
                 return Err(error.into());
             }
             Err(error) => {
                 changes.forget();
+                self.unshared.notify_one();
                 self.shared.journal.warn(format_args!(
                     "serving without stored exclusions and models for now: {error}"
                 ));
@@ -71,11 +80,29 @@ impl Control {
         }
     }
 
+    /// Never returns.
+    pub async fn share_profile(&self) {
+        loop {
+            self.unshared.notified().await;
+            while self.offer_profile().await.is_err() {
+                sleep(RETRY).await;
+            }
+        }
+    }
+
+    async fn offer_profile(&self) -> Result<(), Error> {
+        let Some(file) = self.setup.borrow().profile.clone() else { return Ok(()) };
+        self.shared.store.offer_profile(&file.name, &file.bytes).await
+    }
+
     async fn take_change(&self, changes: &mut Changes) -> Result<(), Error> {
         let topics = changes.next().await?;
         let known = self.steering.borrow().clone();
         let steering = known.updated(&topics, &self.shared).await?;
-        if topics != [Topic::BANS] {
+        if steering.profiles.profile.is_none() {
+            self.unshared.notify_one();
+        }
+        if topics != [Topic::BANS] && topics != [Topic::ENFORCEMENT] {
             let settings = Settings::clone(&self.shared.settings.load());
             let settings = steering.applied(settings, &mut self.setup.borrow_mut(), &self.shared);
             self.shared.settings.store(Arc::new(settings));
@@ -105,7 +132,8 @@ impl Control {
     /// Does all that can fail before it changes anything.
     fn replace(&self, mut setup: Setup) -> Result<(), SetupError> {
         let (shared, running) = (&self.shared, self.listeners.borrow().clone());
-        let settings = Settings::build(&setup, &shared.metrics, Some(&shared.settings.load()))?;
+        let mut settings = Settings::build(&setup, &shared.metrics, Some(&shared.settings.load()))?;
+        let watching = Watching::prepare(&mut settings, shared)?;
         make_folders(&setup.config, &settings)?;
         let listeners = listeners::open(&setup.config, &running)?;
 
@@ -124,17 +152,24 @@ impl Control {
             shared.journal.warn(format_args!("{keys} change only at the next start"));
         }
         self.setup.replace(setup);
+        self.unshared.notify_one();
         let new = listeners.into_iter().filter(|new| !running.iter().any(|old| old.is_same(new)));
-        self.put_in_force(&old.describe(), &new.collect::<Vec<_>>());
+        self.put_in_force(watching, &old.describe(), &new.collect::<Vec<_>>());
         Ok(())
     }
 
-    /// Starts renewing certificates, and says what is new.
-    pub fn put_in_force(&self, old_sites: &[String], new_listeners: &[Listener]) {
+    /// Starts renewing certificates and watching pages, and says what is new.
+    pub fn put_in_force(
+        &self,
+        watching: Watching,
+        old_sites: &[String],
+        new_listeners: &[Listener],
+    ) {
         let (journal, settings) = (&self.shared.journal, self.shared.settings.load());
         if let Some(renewal) = &settings.renewal {
             renewal.start(journal.clone());
         }
+        self.watching.replace(watching.start(&self.shared));
         let setup = self.setup.borrow();
         match (self.steering.borrow().has_promoted(), &setup.config.model) {
             (false, _) => remarks(&setup.detector).for_each(|remark| journal.warn(remark)),

@@ -32,6 +32,14 @@ pub enum SetupError {
     Store(#[from] bartizan_store::Error),
     #[error(transparent)]
     Alerts(#[from] bartizan_alerts::ChannelError),
+    #[error(transparent)]
+    Watch(#[from] bartizan_watch::Error),
+    #[error(
+        "the shield needs the application's answers: give --upstream, or remove `watch.shield`"
+    )]
+    ShieldWithoutAnswers,
+    #[error("a profile comes from --profile or from --learn (`learn = true`): remove one of them")]
+    TwoProfiles,
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
     #[error("cannot set up TLS: {0}")]

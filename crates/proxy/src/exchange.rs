@@ -73,13 +73,14 @@ async fn guard(
                 (Err(objection), _) => Some(case.refuse(objection)),
                 (Ok(_), None) => Some(Page::empty(200)),
                 (Ok(received), Some(backend)) => {
-                    let timeouts = settings.timeouts;
+                    let (timeouts, guard) = (settings.timeouts, settings.guard(head));
                     // A stream may last for hours, and must not keep an old model alive.
                     drop(route);
                     drop(settings);
                     let answered = |status| case.store_passed(Some(status));
-                    let outgoing =
+                    let mut outgoing =
                         Outgoing::new(head, peer, trust, backend, received, timeouts, &answered);
+                    outgoing.guard = guard;
                     let outcome = upstream::forward(&worker.pool, &outgoing, client).await;
                     outcome.err().map(|objection| case.refuse(objection))
                 }

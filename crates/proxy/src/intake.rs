@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use bartizan_policy::{Finding, Inspection, Route};
+use bartizan_policy::{Conclusion, Finding, Inspection, Route};
+use bartizan_profile::{Anomaly, Detail, Observation};
 use bytes::Bytes;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
@@ -20,11 +21,17 @@ const SLOWEST: f64 = 256.0;
 /// A request as far as it had to be read.
 pub struct Received {
     pub objection: Option<Objection>,
-    /// What was found in a request that passes in any mode.
-    pub noted: Option<Box<Finding>>,
+    pub noted: Option<Box<Noted>>,
     pub body: Spool,
     /// False if the client has more of the body to send.
     pub is_whole: bool,
+}
+
+/// What an inspection found besides its verdict.
+pub struct Noted {
+    pub near_miss: Option<Finding>,
+    pub anomaly: Option<Anomaly>,
+    pub observation: Option<Observation>,
 }
 
 /// `quota` is `None` where the body will not be passed on. An error is the end of the request in
@@ -34,10 +41,12 @@ pub async fn receive(
     route: &Route<'_>,
     quota: Option<&Quota>,
     patience: Duration,
+    learns: bool,
     client: &mut impl Downstream,
 ) -> Result<Received, Objection> {
     let limits = route.site.limits;
-    let mut inspection = Inspection::new(route);
+    let mut inspection =
+        if learns { Inspection::observing(route, Detail::Shapes) } else { Inspection::new(route) };
     if head.size <= INLINE {
         inspection
             .head(&head.target, head.headers.iter().map(|header| (header.name, header.value)));
@@ -62,10 +71,11 @@ pub async fn receive(
 
 impl Received {
     fn judged(inspection: Inspection, body: Spool, is_whole: bool) -> Self {
-        let (verdict, noted) = inspection.conclude();
+        let Conclusion { verdict, near_miss, anomaly, observation } = inspection.conclusion();
+        let is_noted = near_miss.is_some() || anomaly.is_some() || observation.is_some();
         Self {
             objection: Objection::of_verdict(verdict),
-            noted: noted.map(Box::new),
+            noted: is_noted.then(|| Box::new(Noted { near_miss, anomaly, observation })),
             body,
             is_whole,
         }

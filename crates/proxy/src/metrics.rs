@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
+use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -14,6 +16,8 @@ type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
     registry: Registry,
+    /// The watcher's, which a reload replaces.
+    pub of_pages: ArcSwapOption<Registry>,
     requests: Family<Labels, Counter>,
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     events: Family<Labels, Counter>,
@@ -59,6 +63,7 @@ impl Metrics {
             spool_bytes: add(to, "spool_bytes", "Bytes of request bodies on disk"),
             durations,
             registry,
+            of_pages: ArcSwapOption::empty(),
         }
     }
 
@@ -86,7 +91,10 @@ impl Metrics {
 
     pub fn encode(&self) -> String {
         let mut text = String::new();
-        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        if let Some(registry) = &*self.of_pages.load() {
+            _ = encode_registry(&mut text, registry);
+        }
+        _ = encode(&mut text, &self.registry);
         text
     }
 }

@@ -22,6 +22,7 @@ pub struct Objection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Attack,
+    Anomaly,
     OverLimit,
     Denied,
     Banned,
@@ -39,6 +40,7 @@ impl Reason {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Attack => "attack",
+            Self::Anomaly => "anomaly",
             Self::OverLimit => "over_limit",
             Self::Denied => "denied",
             Self::Banned => "banned",
@@ -61,6 +63,13 @@ impl Objection {
                 finding: Some(Box::new(finding)),
                 ..Self::new(Reason::Attack, 403, "the request looked like an attack")
             }),
+        }
+    }
+
+    pub fn anomaly(finding: Finding) -> Self {
+        Self {
+            finding: Some(Box::new(finding)),
+            ..Self::new(Reason::Anomaly, 403, "the request was unlike those that this page takes")
         }
     }
 

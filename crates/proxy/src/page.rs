@@ -89,6 +89,15 @@ impl From<http::Response<Vec<u8>>> for Page {
     }
 }
 
+impl From<&bartizan_watch::Copy> for Page {
+    fn from(copy: &bartizan_watch::Copy) -> Self {
+        // `send` says that itself.
+        let headers = copy.headers.iter().filter(|(name, _)| name != "cache-control");
+        let headers = headers.map(|(name, value)| (name.clone().into(), value.clone())).collect();
+        Self { status: 200, headers, body: copy.body.clone() }
+    }
+}
+
 fn reason(status: u16) -> &'static str {
     http::StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()).unwrap_or("")
 }

@@ -21,7 +21,9 @@ use crate::gate::Gate;
 use crate::journal::Journal;
 use crate::listeners::{self, Door, Listener};
 use crate::metrics::Metrics;
+use crate::profiles::{Anomalies, Lessons};
 use crate::settings::Settings;
+use crate::watching::Watching;
 use crate::{Console, Dashboard, Setup, SetupError, upkeep, worker};
 
 type Maker = fn(Console) -> io::Result<Dashboard>;
@@ -43,6 +45,8 @@ pub(crate) struct Shared {
     pub journal: Journal,
     pub metrics: Metrics,
     pub gate: Gate,
+    pub anomalies: Anomalies,
+    pub lessons: Lessons,
     pub recorder: Arc<Recorder>,
     pub store: Store,
     pub alerter: Alerter,
@@ -93,6 +97,7 @@ impl Server {
             tokio::select! {
                 () = serve => {}
                 () = control.follow(changes) => {}
+                () = control.share_profile() => {}
                 () = upkeep::run(&control) => {}
             }
             _ = timeout(Duration::from_secs(1), control.shared.store.close()).await;
@@ -121,12 +126,17 @@ impl Server {
             journal,
             metrics,
             gate: Gate::new(),
+            anomalies: Anomalies::default(),
+            lessons: Lessons::default(),
             recorder: Arc::default(),
             store,
             alerter,
             dashboard: OnceLock::new(),
             draining: AtomicBool::new(false),
         });
+        let mut settings = Settings::clone(&shared.settings.load());
+        let watching = Watching::prepare(&mut settings, &shared)?;
+        shared.settings.store(Arc::new(settings));
         match dashboard(Console::new(&shared, config.data_dir())) {
             Ok(made) => _ = shared.dashboard.set((made, handle.clone())),
             Err(error) => shared.journal.warn(format_args!("there is no dashboard: {error}")),
@@ -141,7 +151,7 @@ impl Server {
         for _ in 0..threads {
             worker::spawn(Arc::clone(&shared), receiver.clone())?;
         }
-        control.put_in_force(&[], &listeners);
+        control.put_in_force(watching, &[], &listeners);
         shared.journal.flush();
         Ok(Self { runtime, control, changes, signals })
     }

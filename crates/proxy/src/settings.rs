@@ -9,8 +9,8 @@ use bartizan_policy::config::{Ban, Dialect, Mode, Retention, Timeouts};
 use bartizan_policy::{Config, Policy, Route};
 use bartizan_profile::Profile;
 use bartizan_store::Store;
+use bartizan_watch::{Fetcher, Guard, Shield};
 
-use crate::SetupError;
 use crate::client::{Peer, Proxies, Trust};
 use crate::http::Head;
 use crate::listeners::{self, Door};
@@ -20,6 +20,7 @@ use crate::spool::Quota;
 use crate::steering::vet;
 use crate::tls::{self, Renewal, Verifiers};
 use crate::upstream::Backend;
+use crate::{ProfileFile, SetupError};
 
 /// Monitor mode reads a head past its site's limit, up to this.
 const LONGEST_MONITORED_HEAD: u64 = 4 << 20;
@@ -28,20 +29,26 @@ const LONGEST_MONITORED_HEAD: u64 = 4 << 20;
 pub struct Setup {
     pub config: Config,
     pub detector: Arc<Detector>,
-    /// Its anomalies are recorded, and never block.
-    pub profile: Option<Arc<Profile>>,
+    pub profile: Option<Arc<ProfileFile>>,
 }
 
 impl Setup {
     /// Reads every file that serving would, and opens no port. Returns a line for each site.
     pub fn check(&self) -> Result<Vec<String>, SetupError> {
         Store::locate(self.config.database.as_deref(), &self.config.data_dir())?;
-        Ok(Settings::build(self, &Metrics::new(), None)?.describe())
+        let settings = Settings::build(self, &Metrics::new(), None)?;
+        settings.watch.clone().map(Fetcher::new).transpose()?;
+        Ok(settings.describe())
     }
 
-    /// The configured rules and profile around any model.
-    pub(crate) fn policy(&self, detector: &Arc<Detector>) -> Arc<Policy> {
-        Arc::new(self.bare_policy(detector).with_profile(self.profile.clone()))
+    /// The configured rules around any model. A stored profile wins over the configured one.
+    pub(crate) fn policy(
+        &self,
+        detector: &Arc<Detector>,
+        stored: Option<&Arc<Profile>>,
+    ) -> Arc<Policy> {
+        let profile = stored.or(self.profile.as_ref().map(|file| &file.profile));
+        Arc::new(self.bare_policy(detector).with_profile(profile.cloned()))
     }
 
     /// For comparing models, where an anomaly would hide their difference.
@@ -62,6 +69,9 @@ pub struct Settings {
     pub policy: Arc<Policy>,
     pub configured_model: Option<PathBuf>,
     pub shadow: Option<Arc<Shadow>>,
+    pub learns: bool,
+    pub watch: Option<Arc<bartizan_watch::Settings>>,
+    pub shield: Option<Arc<Shield>>,
     pub role: Role,
     /// In the order of the policy's sites.
     pub sites: Vec<Arc<Served>>,
@@ -90,7 +100,7 @@ impl Settings {
     pub fn build(setup: &Setup, metrics: &Metrics, old: Option<&Self>) -> Result<Self, SetupError> {
         let (config, data_dir) = (&setup.config, setup.config.data_dir());
         vet(&setup.detector, config.allow_backdoored)?;
-        let policy = setup.policy(&setup.detector);
+        let policy = setup.policy(&setup.detector, None);
         let role = match config.forward_auth {
             Some(dialect) => Role::ForwardAuth(dialect),
             None if config.mirror => Role::Mirror,
@@ -98,6 +108,13 @@ impl Settings {
         };
         if role == Role::Proxy {
             check_upstreams(config, &policy)?;
+        }
+        if config.learn && setup.profile.is_some() {
+            return Err(SetupError::TwoProfiles);
+        }
+        let watch = config.watch::<bartizan_watch::Settings>()?.map(Arc::new);
+        if role != Role::Proxy && watch.as_ref().is_some_and(|watch| !watch.shield.is_empty()) {
+            return Err(SetupError::ShieldWithoutAnswers);
         }
 
         let mut verifiers = Verifiers::default();
@@ -144,6 +161,9 @@ impl Settings {
             admin_hosts: config.admin_hosts.to_vec(),
             configured_model: config.model.clone(),
             shadow: None,
+            learns: config.learn,
+            watch,
+            shield: None,
             policy,
         })
     }
@@ -168,7 +188,19 @@ impl Settings {
             let verb = if site.mode == Mode::Block { "blocks" } else { "only records" };
             Some(format!("site {} {verb} attacks {whose}", site.name))
         });
-        sites.collect()
+        let pages = self.watch.iter().map(|watch| {
+            let [pages, sitemaps, shielded] =
+                [&watch.pages, &watch.sitemaps, &watch.shield].map(Vec::len);
+            format!("pages watched: {pages}, sitemaps: {sitemaps}, pages shielded: {shielded}")
+        });
+        sites.chain(pages).collect()
+    }
+
+    /// The shield of the page that a request asks for.
+    pub fn guard(&self, head: &Head<'_>) -> Option<Arc<Guard>> {
+        let shield = self.shield.as_ref().filter(|_| head.method == "GET")?;
+        let path = head.target.split(|&byte| byte == b'?').next()?;
+        shield.guard(str::from_utf8(head.host).ok()?, str::from_utf8(path).ok()?).cloned()
     }
 
     /// Where to send a plain request for a site that is served only over TLS.

@@ -1,4 +1,4 @@
-//! What the database lays over the configuration: exclusions, models and bans.
+//! What the database lays over the configuration: exclusions, models, the profile and bans.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,13 +11,14 @@ use bartizan_store::{ModelName, Result, Time, Topic};
 use crate::server::Shared;
 use crate::settings::Settings;
 use crate::shadow::Shadow;
-use crate::{Setup, SetupError};
+use crate::{Setup, SetupError, profiles};
 
 #[derive(Clone, Default)]
 pub struct Steering {
     exclusions: Vec<(Option<String>, Exclusion)>,
     promoted: Option<Loaded>,
     candidate: Option<Loaded>,
+    pub profiles: profiles::Stored,
     bans: Arc<[(IpAddr, Time)]>,
 }
 
@@ -61,6 +62,9 @@ impl Steering {
             }
             (self.promoted, self.candidate) = (promoted, candidate);
         }
+        if topics.contains(&Topic::PROFILE) || topics.contains(&Topic::ENFORCEMENT) {
+            self.profiles = self.profiles.updated(topics, shared).await?;
+        }
         if topics.contains(&Topic::BANS) {
             let bans = store.bans().await?;
             gate.adopt(&self.bans, &bans);
@@ -69,7 +73,7 @@ impl Steering {
         Ok(self)
     }
 
-    pub fn applied(&self, settings: Settings, setup: &mut Setup, shared: &Shared) -> Settings {
+    pub fn applied(&self, mut settings: Settings, setup: &mut Setup, shared: &Shared) -> Settings {
         setup.config.stored_exclusions.clone_from(&self.exclusions);
         let active = self.promoted.as_ref().map_or(&setup.detector, |model| &model.detector);
         let shadow = self.candidate.as_ref().map(|Loaded { name, detector }| {
@@ -80,7 +84,8 @@ impl Steering {
             shared.journal.warn(format_args!("cannot run the candidate model: {error}"));
             None
         });
-        settings.with_models(setup.policy(active), shadow)
+        settings.learns = setup.config.learn || self.profiles.is_relearning();
+        settings.with_models(setup.policy(active, self.profiles.profile.as_ref()), shadow)
     }
 
     /// `None` too for a model that this release cannot read.

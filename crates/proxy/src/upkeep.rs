@@ -1,4 +1,4 @@
-//! What runs beside the workers: writing events, and the alerts about them.
+//! What runs beside the workers: writing events, the alerts about them, and learning.
 
 use std::time::Duration;
 
@@ -48,14 +48,21 @@ pub async fn run(control: &Control) {
             }
         }
     };
-    tokio::join!(writing, rates, digests);
+    tokio::join!(
+        writing,
+        rates,
+        digests,
+        shared.anomalies.announce(shared),
+        shared.lessons.run(shared)
+    );
 }
 
-/// Delivers the last events and alerts.
+/// Delivers the last events and alerts, and saves what was learned.
 pub async fn finish(shared: &Shared) {
-    let (written, _) = tokio::join!(
+    let (written, ..) = tokio::join!(
         timeout(FAREWELL, shared.recorder.flush(&shared.store)),
         timeout(FAREWELL, shared.alerter.flush()),
+        timeout(FAREWELL, shared.lessons.flush(shared)),
     );
     if !matches!(written, Ok(Ok(_))) {
         shared.journal.warn("the latest events could not be stored");

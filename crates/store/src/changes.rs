@@ -23,7 +23,10 @@ impl Topic {
     pub const EXCLUSIONS: Self = Self("exclusions");
     pub const MODELS: Self = Self("models");
     pub const BANS: Self = Self("bans");
-    pub(crate) const ALL: [Self; 3] = [Self::EXCLUSIONS, Self::MODELS, Self::BANS];
+    pub const PROFILE: Self = Self("profile");
+    pub const ENFORCEMENT: Self = Self("enforcement");
+    pub(crate) const ALL: [Self; 5] =
+        [Self::EXCLUSIONS, Self::MODELS, Self::BANS, Self::PROFILE, Self::ENFORCEMENT];
 }
 
 /// Follows the revisions of the topics.

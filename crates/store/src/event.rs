@@ -112,10 +112,11 @@ impl Event {
         Some(proposal)
     }
 
-    /// All that was kept of the field's text.
+    /// All that was kept of the field's text. An anomaly's evidence is our own sentence.
     pub fn excerpt(&self) -> Option<String> {
         let Context { before, after, .. } = &self.context;
-        let is_kept = self.class().is_some() && self.evidence != WITHHELD;
+        let is_kept =
+            self.class().is_some_and(|class| class != "anomaly") && self.evidence != WITHHELD;
         is_kept.then(|| format!("{before}{}{after}", self.evidence))
     }
 

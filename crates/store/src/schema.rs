@@ -6,8 +6,11 @@ use sqlx::{AnyPool, Executor};
 use crate::{Error, Result};
 
 /// A database's version is the number of these that it has had. Add to the list; never edit one.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/1-events.sql"), include_str!("../migrations/2-pages.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/1-events.sql"),
+    include_str!("../migrations/2-pages.sql"),
+    include_str!("../migrations/3-profiles.sql"),
+];
 
 /// Every table that holds data, for moving a database whole.
 pub(crate) const TABLES: &[&str] = &[
@@ -25,6 +28,10 @@ pub(crate) const TABLES: &[&str] = &[
     "pages",
     "page_versions",
     "page_files",
+    "profile",
+    "sample",
+    "enforced",
+    "releases",
 ];
 
 const VERSION: &str = "SELECT coalesce(max(version), 0) FROM bartizan_versions";

@@ -5,16 +5,20 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use bartizan_policy::config::{Bytes, Period};
-use serde::Deserialize;
+use bartizan_policy::config::{Bytes, List, Period};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use url::Url;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    #[serde(alias = "page", deserialize_with = "list")]
     pub pages: Vec<PageUrl>,
+    #[serde(alias = "sitemap", deserialize_with = "list")]
     pub sitemaps: Vec<PageUrl>,
     /// Public pages whose responses `serve` checks on their way to visitors.
+    #[serde(deserialize_with = "list")]
     pub shield: Vec<PageUrl>,
     pub interval: Period,
     /// For one fetch, with its redirects.
@@ -24,9 +28,11 @@ pub struct Settings {
     /// How long a page must be unreachable before that is an alert.
     pub unreachable_after: Period,
     /// Other hosts that redirects, sitemaps and a rendered page may lead to.
+    #[serde(alias = "allow_host", deserialize_with = "list")]
     pub allow_hosts: Vec<String>,
     /// Chromium, to render pages with.
     pub browser: Option<PathBuf>,
+    #[serde(deserialize_with = "list")]
     pub browser_args: Vec<String>,
 }
 
@@ -45,6 +51,13 @@ impl Default for Settings {
             browser_args: Vec::new(),
         }
     }
+}
+
+/// As everywhere in the configuration, one value will do for a list.
+fn list<'de, D: Deserializer<'de>, T: DeserializeOwned + Clone>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    List::<T>::deserialize(from).map(|list| list.to_vec())
 }
 
 /// An HTTP address, or a saved file. It shows and is stored without any password that it holds.

@@ -1,4 +1,5 @@
 mod history;
+mod learned;
 
 use std::io::{self, Write};
 
@@ -20,7 +21,14 @@ pub fn run(args: CommonArgs) -> anyhow::Result<Outcome> {
         && Store::locate(None, &data_dir)?.is_some_and(|file| !file.exists())
     {
         let policy = Policy::new(setup.detector.clone());
-        block_on(history::invent(&policy, &data_dir))?;
+        block_on(async {
+            let store = Store::new(None, &data_dir)?;
+            history::invent(&policy, &store).await?;
+            learned::profile(&policy, &store).await?;
+            learned::pages(&store).await?;
+            store.close().await;
+            Ok(())
+        })?;
     }
     let server = Server::start_demo(setup, bartizan_dashboard::new)?;
     let admin = server.admin_address().context("the admin address is not open")?;

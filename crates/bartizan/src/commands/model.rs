@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use bartizan_detect::Detector;
+use bartizan_ml::ModelError;
 use bartizan_policy::{Config, Policy};
 use bartizan_profile::Profile;
 
@@ -42,7 +43,7 @@ impl PolicyArgs {
         Ok(Policy::configured(self.detector(&config)?, &config).with_profile(self.profile()?))
     }
 
-    pub fn profile(&self) -> anyhow::Result<Option<Arc<Profile>>> {
+    fn profile(&self) -> anyhow::Result<Option<Arc<Profile>>> {
         self.profile.as_deref().map(|path| load_profile(path).map(Arc::new)).transpose()
     }
 
@@ -56,5 +57,9 @@ impl PolicyArgs {
 }
 
 pub fn load_profile(path: &Path) -> anyhow::Result<Profile> {
-    Profile::load(path).with_context(|| format!("cannot use the profile {}", path.display()))
+    read_profile(path, Profile::load)
+}
+
+pub fn read_profile<T>(path: &Path, load: fn(&Path) -> Result<T, ModelError>) -> anyhow::Result<T> {
+    load(path).with_context(|| format!("cannot use the profile {}", path.display()))
 }

@@ -1,12 +1,13 @@
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use bartizan_policy::config::{Address, Dialect, LogFormat, Mode, Network, Upstream};
-use bartizan_proxy::{Server, Setup};
+use bartizan_proxy::{ProfileFile, Server, Setup};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Outcome;
 use super::admin::PlaceArgs;
-use super::model::PolicyArgs;
+use super::model::{PolicyArgs, read_profile};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +46,9 @@ pub struct CommonArgs {
     /// The form of the log on standard error [default: text]
     #[arg(long, value_name = "FORMAT", value_parser = one_of::<LogFormat>(&["text", "json"]))]
     log_format: Option<LogFormat>,
+    /// Learn a profile from live traffic, and go on with it after a restart
+    #[arg(long, conflicts_with = "profile")]
+    learn: bool,
     /// Serve with a model even though its audit found a backdoor
     #[arg(long)]
     allow_backdoored: bool,
@@ -91,12 +95,14 @@ impl CommonArgs {
         config.admin = self.admin.or(config.admin);
         config.threads = self.threads.or(config.threads);
         config.log_format = self.log_format.unwrap_or(config.log_format);
+        config.learn |= self.learn;
         config.allow_backdoored |= self.allow_backdoored;
         config.model = self.policy.model.model.clone().or(config.model.take());
         self.place.lay_over(&mut config);
+        let profile = self.policy.profile.as_deref().map(|it| read_profile(it, ProfileFile::load));
         Ok(Setup {
             detector: self.policy.detector(&config)?,
-            profile: self.policy.profile()?,
+            profile: profile.transpose()?.map(Arc::new),
             config,
         })
     }

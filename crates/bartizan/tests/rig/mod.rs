@@ -5,6 +5,7 @@
 mod application;
 mod client;
 mod firewall;
+mod site;
 
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use application::Application;
 pub use client::{Client, Message, get, post};
 pub use firewall::Firewall;
+pub use site::{DEFACED, SHOP, Site, alert_kinds, form, order};
 
 pub const XSS: &str = "<script>alert(1)</script>";
 pub const XSS_QUERY: &str = "?q=%3Cscript%3Ealert(1)%3C/script%3E";

@@ -10,6 +10,8 @@ mod forward_auth;
 mod forwarding;
 mod models;
 mod operations;
+mod pages;
+mod profiles;
 #[path = "../rig/mod.rs"]
 mod rig;
 mod tls;

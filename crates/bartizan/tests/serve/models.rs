@@ -48,6 +48,24 @@ fn a_near_miss_is_stored_and_can_be_confirmed_as_an_attack() {
 }
 
 #[test]
+fn exported_feedback_corrects_the_built_in_model() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    let formula = get("/sheet?cell=%27+OR+1%3D1+--+", "");
+    let refusal = firewall.ask(&formula);
+    firewall.stored(1);
+    firewall.run(&["feedback", "benign", refusal.event_id()]);
+    fs::write(firewall.path("confirmed.jsonl"), firewall.run(&["feedback", "export"])).unwrap();
+    let mut train = std::process::Command::new(env!("CARGO_BIN_EXE_bartizan"));
+    train.args(["train", "confirmed.jsonl", "--from", "built-in", "--no-audit", "--out", "new"]);
+    let trained = train.current_dir(firewall.path("")).output().unwrap();
+    assert!(trained.status.success(), "{trained:?}");
+    firewall.reload("model = 'new'");
+    assert_eq!(firewall.status(&formula), 200);
+    assert_eq!(firewall.status(get(&format!("/{XSS_QUERY}"), "")), 403);
+}
+
+#[test]
 fn a_candidate_is_watched_in_shadow_then_promoted_and_rolled_back() {
     let application = Application::start();
     let (firewall, attack) =

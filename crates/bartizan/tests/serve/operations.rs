@@ -149,10 +149,11 @@ fn completions_and_the_man_page_know_the_commands() {
 fn the_manuals_examples_are_valid() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let read = |name: &str| fs::read_to_string(root.join(name)).unwrap();
-    let manual = read("docs/configuration.md") + &read("docs/tls.md");
+    let manual = read("docs/configuration.md") + &read("docs/tls.md") + &read("docs/shield.md");
     let examples = manual.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap());
     for example in examples.chain([&*read("packaging/bartizan.toml")]) {
-        bartizan_policy::Config::parse(example, &root).unwrap();
+        let config = bartizan_policy::Config::parse(example, &root).unwrap();
+        config.watch::<bartizan_watch::Settings>().unwrap();
     }
 }
 

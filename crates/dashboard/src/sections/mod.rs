@@ -1,9 +1,11 @@
 mod client;
+mod endpoints;
 mod event;
 mod events;
 mod exclusions;
 mod models;
 mod overview;
+mod pages;
 mod review;
 
 use axum::Router;
@@ -24,6 +26,8 @@ pub fn routes() -> Router<App> {
         .merge(client::routes())
         .merge(review::routes())
         .merge(exclusions::routes())
+        .merge(endpoints::routes())
+        .merge(pages::routes())
         .merge(models::routes())
 }
 

@@ -13,6 +13,7 @@ use std::{fs, io};
 
 use bartizan_detect::Detector;
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::Spanned;
 
 pub use alerts::{Alerts, Email, Retention};
@@ -36,6 +37,8 @@ pub struct Config {
     pub mirror: bool,
     pub threads: Option<NonZeroUsize>,
     pub model: Option<PathBuf>,
+    /// Whether `serve` learns a profile from its traffic.
+    pub learn: bool,
     pub data_dir: Option<PathBuf>,
     pub database: Option<String>,
     pub events: Retention,
@@ -53,6 +56,7 @@ pub struct Config {
     pub timeouts: Timeouts,
     pub ban: Option<Ban>,
     pub(crate) allow: List<Network>,
+    watch: Option<IgnoredAny>,
 
     pub upstream: Option<Upstream>,
     pub(crate) mode: Mode,
@@ -91,13 +95,20 @@ impl Config {
     /// `path` names the file in errors, and relative paths start from its folder.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
         let source = Source { path: path.to_owned(), text: text.to_owned() };
-        let mut config: Self = toml::from_str(text).map_err(|error| {
-            source.error_at(error.span().map_or(0, |span| span.start), error.message())
-        })?;
+        let mut config: Self = source.read()?;
         config.source = source;
         config.check()?;
         config.anchor_paths(path.parent().unwrap_or(Path::new("")));
         Ok(config)
+    }
+
+    /// The `[watch]` table, whose keys only the watcher knows.
+    pub fn watch<T: DeserializeOwned>(&self) -> Result<Option<T>, ConfigError> {
+        #[derive(Deserialize)]
+        struct File<T> {
+            watch: T,
+        }
+        self.watch.map(|_| self.source.read().map(|file: File<T>| file.watch)).transpose()
     }
 
     /// The configured data directory, or else the platform's usual one.
@@ -132,6 +143,12 @@ struct Source {
 }
 
 impl Source {
+    fn read<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(&self.text).map_err(|error| {
+            self.error_at(error.span().map_or(0, |span| span.start), error.message())
+        })
+    }
+
     fn error_at(&self, offset: usize, problem: &str) -> ConfigError {
         let before = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         ConfigError::Invalid {

@@ -59,6 +59,11 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 continue;
             }
             (self.request.on_status)(reply.status);
+            if let Some(guard) = &self.request.guard
+                && reply.framing != Framing::Empty
+            {
+                return Box::pin(self.shield(guard, &reply)).await;
+            }
             match reply.status {
                 101 if !head.is_websocket => return unusable("it switched protocols unasked"),
                 _ if self.client.begin(&reply).is_err() => return Ending::Closed,
@@ -67,14 +72,18 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 _ => break (reply.framing, reply.keep_alive),
             }
         };
-        match self.relay_body(framing).await {
+        let sent = self.relay_body(Decoder::new(framing)).await;
+        self.ending(sent, keep_alive)
+    }
+
+    pub(super) fn ending(&self, sent: Option<()>, keep_alive: bool) -> Ending {
+        match sent {
             Some(()) if keep_alive && self.input.is_empty() => Ending::Reusable,
             _ => Ending::Closed,
         }
     }
 
-    async fn relay_body(&mut self, framing: Framing) -> Option<()> {
-        let mut decoder = Decoder::new(framing);
+    pub(super) async fn relay_body(&mut self, mut decoder: Decoder) -> Option<()> {
         loop {
             match decoder.next(self.input).ok()? {
                 Step::Piece(piece) => self.client.write(piece).await.ok()?,
@@ -82,7 +91,7 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 Step::NeedsMore => {
                     self.client.flush().await.ok()?;
                     match self.more(self.request.timeouts.stream.0).await?.ok()? {
-                        0 if framing == Framing::UntilClose => break,
+                        0 if decoder == Decoder::UntilClose => break,
                         0 => return None,
                         _ => {}
                     }
@@ -93,7 +102,7 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
     }
 
     /// `None` if the client hangs up first.
-    async fn more(&mut self, patience: Duration) -> Option<io::Result<usize>> {
+    pub(super) async fn more(&mut self, patience: Duration) -> Option<io::Result<usize>> {
         if let Ok(read) = timeout(patience.min(QUIET), fill(&mut self.reader, self.input)).await {
             return Some(read);
         }

@@ -4,6 +4,7 @@ mod answer;
 mod backend;
 mod outgoing;
 mod pool;
+mod shielded;
 mod tunnel;
 
 use std::cell::Cell;

@@ -1,8 +1,10 @@
 //! The request as the application receives it. Its framing is always our own.
 
 use std::io;
+use std::sync::Arc;
 
 use bartizan_policy::config::Timeouts;
+use bartizan_watch::Guard;
 use tokio::io::AsyncWrite;
 
 use super::Backend;
@@ -21,6 +23,8 @@ pub struct Outgoing<'a> {
     pub is_whole: bool,
     /// Hears the application's status as soon as it is known.
     pub on_status: &'a dyn Fn(u16),
+    /// The shield of its page.
+    pub guard: Option<Arc<Guard>>,
     /// The head, and the body too if all of it is in memory.
     opening: Vec<u8>,
     body: Spool,
@@ -63,7 +67,17 @@ impl<'a> Outgoing<'a> {
         if is_whole && body.len_on_disk() == 0 {
             out.extend_from_slice(&std::mem::take(&mut body.memory));
         }
-        Self { head, backend, timeouts, is_whole, on_status, opening: out, body, is_chunked }
+        Self {
+            head,
+            backend,
+            timeouts,
+            is_whole,
+            on_status,
+            guard: None,
+            opening: out,
+            body,
+            is_chunked,
+        }
     }
 
     /// Whether it can be sent again even if the application acted on it.

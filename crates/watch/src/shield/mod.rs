@@ -3,11 +3,12 @@
 mod exchange;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bartizan_pages::{Baseline, Cause, State, digest};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::fetch::inflate;
 use crate::ledger::Finding;
@@ -20,11 +21,13 @@ pub use exchange::{Copy, Exchange, Headers};
 const REFRESH: Duration = Duration::from_millis(250);
 /// A page that differs every time is learned from this often.
 const LEARN: Duration = Duration::from_secs(10);
+/// A database that takes longer than this is not waited for again until it has answered.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// How many verdicts on exact bytes are remembered.
 const REMEMBERED: usize = 16;
 
 pub struct Shield {
-    guards: Vec<Guard>,
+    guards: Vec<Arc<Guard>>,
 }
 
 /// The shield of one page.
@@ -36,6 +39,7 @@ pub struct Guard {
     memory: Mutex<Memory>,
     /// Held by the one request that talks to the database.
     turn: tokio::sync::Mutex<()>,
+    is_store_away: AtomicBool,
 }
 
 #[derive(Default)]
@@ -64,12 +68,13 @@ impl Shield {
             warn: Arc::clone(&warn),
             memory: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
+            is_store_away: AtomicBool::new(false),
         };
-        Self { guards: settings.shield.iter().map(guard).collect() }
+        Self { guards: settings.shield.iter().map(guard).map(Arc::new).collect() }
     }
 
     /// The guard for a request's `Host` header and its path without the query, if it is shielded.
-    pub fn guard(&self, host: &str, path: &str) -> Option<&Guard> {
+    pub fn guard(&self, host: &str, path: &str) -> Option<&Arc<Guard>> {
         let host = host.trim_end_matches(":443").trim_end_matches(":80");
         let covers =
             |url: &PageUrl| url.0.path() == path && url.authority().eq_ignore_ascii_case(host);
@@ -84,7 +89,7 @@ impl Guard {
     }
 
     /// The copy to answer with, if the response is defaced and there is one.
-    pub async fn check(&self, exchange: Exchange<'_>) -> Option<Arc<Copy>> {
+    pub async fn check(self: &Arc<Self>, exchange: Exchange<'_>) -> Option<Arc<Copy>> {
         let digest = digest(exchange.body);
         if self.memory().recall(&digest) == Some((false, false)) {
             return None;
@@ -93,7 +98,7 @@ impl Guard {
         if matches!(exchange.status, ..200 | 204 | 206 | 300..400) {
             return None;
         }
-        self.refresh().await.unwrap_or_else(|error| (self.warn)(error));
+        self.consult(Arc::clone(self).refresh()).await;
         let recalled = self.memory().recall(&digest);
         let is_defaced = match recalled {
             Some((true, true)) => true,
@@ -103,7 +108,7 @@ impl Guard {
     }
 
     /// Whether the response is defaced, unless it cannot be read.
-    async fn judge(&self, exchange: Exchange<'_>, digest: String) -> Option<bool> {
+    async fn judge(self: &Arc<Self>, exchange: Exchange<'_>, digest: String) -> Option<bool> {
         let body =
             inflate(exchange.body, &exchange.header("content-encoding"), self.max_size).ok()?;
         let page = Fetched::new(exchange.status, &body, &exchange.header("content-type"));
@@ -139,15 +144,28 @@ impl Guard {
             state == State::Changed || memory.learned.is_none_or(|at| at.elapsed() >= wait)
         };
         if is_due {
-            self.record(status, finding, copy, digest)
-                .await
-                .unwrap_or_else(|error| (self.warn)(error));
+            self.consult(Arc::clone(self).record(status, finding, copy, digest)).await;
         }
         Some(is_defaced)
     }
 
+    /// The work goes on if the visitor leaves, or stops waiting for it.
+    async fn consult(self: &Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) {
+        let this = Arc::clone(self);
+        let task = tokio::spawn(async move {
+            if let Err(error) = work.await
+                && !this.is_store_away.swap(true, Relaxed)
+            {
+                (this.warn)(error);
+            }
+        });
+        if !self.is_store_away.load(Relaxed) && timeout(PATIENCE, task).await.is_err() {
+            self.is_store_away.store(true, Relaxed);
+        }
+    }
+
     async fn record(
-        &self,
+        self: Arc<Self>,
         old: Status,
         finding: Finding,
         copy: Option<Arc<Copy>>,
@@ -168,13 +186,13 @@ impl Guard {
     }
 
     /// Catches up with the database. Only the first requests wait for one another.
-    async fn refresh(&self) -> Result<()> {
+    async fn refresh(self: Arc<Self>) -> Result<()> {
         let is_first = self.memory().refreshed.is_none();
         let turn = if is_first { Some(self.turn.lock().await) } else { self.turn.try_lock().ok() };
         if turn.is_none() || self.memory().refreshed.is_some_and(|at| at.elapsed() < REFRESH) {
             return Ok(());
         }
-        let outcome = self.load().await;
+        let outcome = self.load().await.inspect(|()| self.is_store_away.store(false, Relaxed));
         self.memory().refreshed = Some(Instant::now());
         outcome
     }

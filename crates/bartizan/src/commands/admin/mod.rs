@@ -3,6 +3,7 @@
 mod alerts;
 mod bans;
 mod database;
+mod endpoints;
 mod events;
 mod exclusions;
 mod feedback;
@@ -34,6 +35,8 @@ pub enum Command {
     Feedback(feedback::Args),
     /// Try a model in shadow or over a log, promote it, or roll back
     Model(model::Args),
+    /// List the endpoints of the profile in force, enforce them, or relearn a site
+    Endpoints(endpoints::Args),
     /// List or lift bans
     Bans(bans::Args),
     /// Send a test alert, or today's digest
@@ -51,6 +54,7 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
             Command::Report(args) => report::run(args).await,
             Command::Feedback(args) => feedback::run(args).await,
             Command::Model(args) => return model::run(args).await,
+            Command::Endpoints(args) => endpoints::run(args).await,
             Command::Bans(args) => bans::run(args).await,
             Command::Alerts(args) => alerts::run(args).await,
             Command::Database(args) => database::run(args).await,

@@ -1,7 +1,6 @@
 //! A month of sample traffic. The requests are invented, and the real model judges them.
 
 use std::net::IpAddr;
-use std::path::Path;
 use std::time::Duration;
 
 use bartizan_ml::Rng;
@@ -19,7 +18,7 @@ struct Sample {
     finding: Finding,
 }
 
-pub async fn invent(policy: &Policy, data_dir: &Path) -> anyhow::Result<()> {
+pub async fn invent(policy: &Policy, store: &Store) -> anyhow::Result<()> {
     let (samples, now, mut rng) = (samples(policy), Time::now(), Rng::with_seed(7));
     let (mut events, mut traffic) = (Vec::new(), Vec::new());
     for ago in 0..30 * DAY {
@@ -44,10 +43,7 @@ pub async fn invent(policy: &Policy, data_dir: &Path) -> anyhow::Result<()> {
             events.push(sample.event(time, client.into(), rng.u32(100..9000)));
         }
     }
-    let store = Store::new(None, data_dir)?;
-    store.import(events, traffic).await?;
-    store.close().await;
-    Ok(())
+    Ok(store.import(events, traffic).await?)
 }
 
 /// Those that the model flags or nearly flags, each as often as its weight.
@@ -60,7 +56,8 @@ fn samples(policy: &Policy) -> Vec<Sample> {
         let mut inspection = Inspection::new(&policy.route(method, b"", b"/", Client::Unknown));
         inspection.head(sent.as_bytes(), [("Content-Type", &b"application/json"[..])].into_iter());
         inspection.body(body.as_bytes());
-        let (outcome, finding) = match inspection.conclude() {
+        let found = inspection.conclusion();
+        let (outcome, finding) = match (found.verdict, found.near_miss) {
             // The authors' pages are on trial in monitor mode.
             (Verdict::Attack(finding), _) if sender == "author" => (Outcome::Monitored, finding),
             (Verdict::Attack(finding), _) => (Outcome::Blocked, finding),

@@ -1,0 +1,158 @@
+//! Anomalies, enforcement, and learning from live traffic.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::rig::*;
+
+const PROXIED: &str = "trusted_proxies = '127.0.0.1'";
+
+/// With a profile from an access log, which names no host.
+fn profiled(role: &[&str], config: &str) -> Firewall {
+    let folder = TempDir::new().unwrap();
+    let line = |client: u32, target: &str| {
+        format!(
+            "192.0.2.{client} - - [02/Jan/2027:10:00:00 +0000] \"GET {target} HTTP/1.1\" 200 5\n"
+        )
+    };
+    let orders = (0..60).map(|client| line(client, &format!("/cart?price={}", 10 + client * 37)));
+    let rare = (0..3).map(|client| line(client, "/rare?%3Cb%3E=1"));
+    fs::write(folder.path().join("access.log"), String::from_iter(orders.chain(rare))).unwrap();
+    let mut learn = Command::new(env!("CARGO_BIN_EXE_bartizan"));
+    learn.args(["learn", "access.log", "--out", "site.profile"]).current_dir(&folder);
+    assert!(learn.output().unwrap().status.success());
+    let command = [&["serve", "--profile", "site.profile"], role].concat();
+    Firewall::start_in(folder, &command, &format!("{PROXIED}\n{config}"))
+}
+
+#[test]
+fn an_anomaly_is_explained_and_blocks_only_where_it_is_enforced() {
+    let application = Application::start();
+    let firewall = profiled(&["--upstream", &application.url()], "");
+    let tampered = order(1, "free");
+    assert_eq!((firewall.status(order(1, "120")), firewall.status(&tampered)), (200, 200));
+    let event = &firewall.stored(1)[0];
+    assert_eq!(
+        json!([event["action"], event["class"], event["field"]]),
+        json!(["passed", "anomaly", "query:price"])
+    );
+    assert!(event["evidence"].as_str().unwrap().starts_with("price was always"), "{event}");
+    assert!(
+        !firewall.attempt(&["feedback", "benign", event["id"].as_str().unwrap()]).status.success()
+    );
+
+    for (route, why) in [("/rare", "not ready"), ("/none", "no such endpoint")] {
+        let refusal = firewall.attempt(&["endpoints", "enforce", "GET", route]).stderr;
+        assert!(String::from_utf8(refusal).unwrap().contains(why));
+    }
+    assert_eq!(firewall.click("/endpoints/set/enforce?site=&method=GET&route=/rare"), 400);
+    firewall.run(&["endpoints", "enforce", "get", "/cart"]);
+    firewall.wait_for_status(&tampered, 403);
+    assert_eq!(firewall.event_of(&firewall.ask(&tampered))["reason"], "anomaly");
+    assert_eq!(firewall.status(order(1, "120")), 200);
+    let page = firewall.admin("/endpoints").text();
+    assert!(page.contains(">Enforced<") && page.contains("2 to 4 digits"), "{page}");
+    assert!(page.contains("query:&#60;b&#62;") && !page.contains(":<b>"), "{page}");
+
+    firewall.reload(&format!("{PROXIED}\nmode = 'monitor'"));
+    assert_eq!(firewall.status(&tampered), 200);
+    firewall.reload(PROXIED);
+    assert_eq!(firewall.status(&tampered), 403);
+    assert_eq!(firewall.click("/endpoints/set/record?site=&method=GET&route=/cart"), 303);
+    firewall.wait_for_status(&tampered, 200);
+    assert!(firewall.reload("learn = true").contains("remove one of them"));
+}
+
+#[test]
+fn a_release_is_one_proposal_and_relearning_keeps_what_was_enforced() {
+    let (application, hook) = (Application::start(), Application::start());
+    let alerts = format!("[alerts]\nwebhook = '{}'", hook.url());
+    let firewall = profiled(&["--upstream", &application.url()], &alerts);
+    firewall.shop(0..40, "EUR");
+    firewall.stored(7);
+    assert_eq!(wait_for("the alert", || alert_kinds(&hook).pop()), "release");
+    assert!(firewall.admin("/endpoints").text().contains("seems to have a new release"));
+
+    firewall.run(&["endpoints", "enforce", "--all"]);
+    firewall.run(&["endpoints", "dismiss"]);
+    firewall.wait_for_status(&order(1, "EUR47"), 403);
+    firewall.shop(0..40, "EUR");
+    assert_eq!(firewall.status(order(1, "EUR47")), 200);
+
+    firewall.run(&["endpoints", "relearn"]);
+    wait_for("learning", || {
+        firewall.admin("/endpoints").text().contains(">Learning<").then_some(())
+    });
+    firewall.shop(0..40, "EUR");
+    firewall.wait_until_learned(80);
+    let tenfold = order(1, &"EUR47".repeat(30));
+    firewall.wait_for_status(&tenfold, 403);
+    firewall.reload(PROXIED);
+    assert_eq!((firewall.status(order(1, "EUR47")), firewall.status(&tenfold)), (200, 403));
+    let listed = firewall.run(&["endpoints"]);
+    assert!(
+        listed.starts_with("enforced") && listed.ends_with("GET /cart  shop.example\n"),
+        "{listed}"
+    );
+
+    firewall.run(&["endpoints", "reset"]);
+    wait_for("the file", || {
+        firewall.admin("/endpoints").text().contains("site.profile").then_some(())
+    });
+}
+
+#[test]
+fn learning_resumes_after_a_restart_and_leaves_out_what_the_site_refused() {
+    let application = Application::answering(|request, peer| {
+        let missing = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n";
+        peer.send(if request.head.contains("price=x") { missing } else { Application::OK });
+        true
+    });
+    let data = TempDir::new().unwrap();
+    let config = format!("{PROXIED}\ndatabase = 'sqlite:{}/db'", data.path().display());
+    let start = || Firewall::start(&["--upstream", &application.url(), "--learn"], &config);
+    let mut first = start();
+    first.shop(0..20, "");
+    first.shop(0..20, "x");
+    first.signal("TERM");
+    first.process.wait().unwrap();
+
+    let second = start();
+    second.shop(20..40, "");
+    assert_eq!(second.wait_until_learned(80), 80);
+    second.run(&["endpoints", "enforce", "GET", "/cart"]);
+    second.wait_for_status(&order(1, "x47"), 403);
+}
+
+#[test]
+fn a_field_that_is_meant_for_code_is_excluded_with_one_click() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, &format!("{PROXIED}\nlearn = true"));
+    let code = |client| form(client, "/editor", &format!("sql=%27+OR+{client}%3D{client}+--+"));
+    for client in 0..12 {
+        assert_eq!(firewall.status(form(client % 6, "/editor", "sql=tables")), 200);
+        assert_eq!(firewall.status(code(client)), 403);
+    }
+    let action = wait_for("the proposal", || {
+        let page = firewall.admin("/endpoints").text();
+        let query = page.split_once("/endpoints/adopt")?.1.split_once('"')?.0;
+        Some(format!("/endpoints/adopt{}", query.replace("&#38;", "&").replace("&amp;", "&")))
+    });
+    assert_eq!(firewall.click(&action), 303);
+    firewall.wait_for_status(&code(1), 200);
+    assert_eq!(firewall.status(form(1, "/editor", "title=%27+OR+1%3D1+--+")), 403);
+    assert!(!firewall.admin("/endpoints").text().contains("/endpoints/adopt"));
+}
+
+#[test]
+fn forward_auth_enforces_too() {
+    let firewall = profiled(&["--forward-auth", "nginx"], "");
+    let ask =
+        |price| get("/", &format!("X-Original-Method: GET\nX-Original-URI: /cart?price={price}"));
+    firewall.run(&["endpoints", "enforce", "--all"]);
+    firewall.wait_for_status(&ask("free"), 403);
+    assert_eq!(firewall.status(ask("120")), 200);
+}

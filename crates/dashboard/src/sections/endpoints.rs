@@ -1,0 +1,151 @@
+//! The profile in force: what each endpoint takes, and where anomalies are blocked.
+
+use askama::Template;
+use axum::Router;
+use axum::extract::{Path, Query};
+use axum::response::{Redirect, Response};
+use axum::routing::{get, post};
+use bartizan_policy::Proposal;
+use bartizan_profile::{EndpointId, EndpointView, ProposedExclusion, SiteView};
+use bartizan_proxy::{Survey, relearn};
+use serde::Deserialize;
+
+use crate::frame::{Frame, Page, render};
+use crate::{App, Failure, words};
+
+/// Of all sites together, the busiest first. A search finds the others.
+const MOST_SHOWN: usize = 300;
+
+#[derive(Template)]
+#[template(path = "endpoints.html")]
+struct Endpoints {
+    frame: Frame,
+    survey: Survey,
+    adopted: Vec<(Option<String>, Proposal)>,
+    search: String,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    q: String,
+}
+
+#[derive(Deserialize)]
+struct Site {
+    site: String,
+}
+
+#[derive(Deserialize)]
+struct Field {
+    field: String,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Switch {
+    Enforce,
+    Record,
+}
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/endpoints", get(page))
+        .route("/endpoints/set/{switch}", post(set))
+        .route("/endpoints/adopt", post(adopt))
+        .route("/endpoints/relearn", post(start_afresh))
+        .route("/endpoints/dismiss", post(dismiss))
+        .route("/api/endpoints", get(list))
+}
+
+async fn page(frame: Frame, Query(Search { q }): Query<Search>) -> Page {
+    let survey = Survey::read(frame.store()).await?;
+    let adopted = frame.store().exclusions().await?.into_iter().map(|it| (it.site, it.rule));
+    Ok(render(&Endpoints { survey, adopted: adopted.collect(), search: q, frame }))
+}
+
+async fn list(frame: Frame) -> Result<Response, Failure> {
+    Ok(super::json(&Survey::read(frame.store()).await?.listing()))
+}
+
+async fn set(
+    frame: Frame,
+    Path(switch): Path<Switch>,
+    Query(id): Query<EndpointId>,
+) -> Result<Redirect, Failure> {
+    let (survey, is_on) = (Survey::read(frame.store()).await?, switch == Switch::Enforce);
+    if is_on && !survey.endpoints().any(|known| known.id == id && known.ready) {
+        return Err(Failure::refused("The profile has no such endpoint that is ready."));
+    }
+    frame.store().enforce(&[id], is_on).await?;
+    Ok(Redirect::to("/endpoints"))
+}
+
+async fn adopt(
+    frame: Frame,
+    Query(id): Query<EndpointId>,
+    Query(Field { field }): Query<Field>,
+) -> Result<Redirect, Failure> {
+    let survey = Survey::read(frame.store()).await?;
+    let mut proposals = survey.sites.iter().flat_map(|site| &site.exclusions);
+    let proposed = proposals.find(|it| it.endpoint == id && it.field == field);
+    let proposed = proposed.ok_or(Failure::refused("The profile no longer proposes this."))?;
+    let (site, rule) = exclusion(&frame, proposed);
+    frame.store().exclude(site.as_deref(), &rule, None).await?;
+    Ok(Redirect::to("/endpoints"))
+}
+
+async fn start_afresh(frame: Frame, Query(it): Query<Site>) -> Result<Redirect, Failure> {
+    relearn(frame.store(), &it.site).await?;
+    Ok(Redirect::to("/endpoints"))
+}
+
+async fn dismiss(frame: Frame, Query(it): Query<Site>) -> Result<Redirect, Failure> {
+    frame.store().dismiss_release(&it.site).await?;
+    Ok(Redirect::to("/endpoints"))
+}
+
+/// With the configured site that serves its host, or none if the profile knows no host.
+fn exclusion(frame: &Frame, proposed: &ProposedExclusion) -> (Option<String>, Proposal) {
+    let EndpointId { site, method, route } = &proposed.endpoint;
+    let rule = Proposal {
+        methods: [method.clone()].into(),
+        routes: [route.clone()].into(),
+        fields: [proposed.field.clone()].into(),
+        classes: proposed.classes.iter().cloned().collect(),
+    };
+    ((!site.is_empty()).then(|| frame.app.console.site_of(site, route).to_string()), rule)
+}
+
+fn host(site: &str) -> &str {
+    if site.is_empty() { "Any host" } else { site }
+}
+
+fn query(id: &EndpointId) -> String {
+    serde_urlencoded::to_string(id).unwrap_or_default()
+}
+
+impl Endpoints {
+    fn proposals(&self) -> Vec<(&ProposedExclusion, Proposal)> {
+        let all = self.survey.sites.iter().flat_map(|site| &site.exclusions);
+        let rules = all.map(|proposed| (proposed, exclusion(&self.frame, proposed)));
+        let open = rules.filter(|(_, rule)| !self.adopted.contains(rule));
+        open.map(|(proposed, (_, rule))| (proposed, rule)).collect()
+    }
+
+    fn shown(&self) -> Vec<(&SiteView, Vec<&EndpointView>)> {
+        let (mut room, mut shown) = (MOST_SHOWN, Vec::new());
+        for site in &self.survey.sites {
+            let found =
+                site.endpoints.iter().filter(|it| it.id.to_string().contains(self.search.trim()));
+            let found: Vec<_> = found.take(room).collect();
+            room -= found.len();
+            shown.extend((!found.is_empty()).then_some((site, found)));
+        }
+        shown
+    }
+
+    fn ready(site: &SiteView) -> usize {
+        site.endpoints.iter().filter(|endpoint| endpoint.ready).count()
+    }
+}

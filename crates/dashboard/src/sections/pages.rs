@@ -1,0 +1,107 @@
+//! Watched pages. What a page held is shown only as lines of text, or as a picture.
+
+use askama::Template;
+use axum::Router;
+use axum::extract::Query;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use bartizan_pages::State;
+use bartizan_watch::{DiffLine, History, Report, Version};
+use serde::Deserialize;
+
+use crate::frame::{Frame, Page, render};
+use crate::{App, Failure, words};
+
+const MOST_PAGES: usize = 300;
+const MOST_LINES: usize = 2000;
+
+#[derive(Template)]
+#[template(path = "pages.html")]
+struct Pages {
+    frame: Frame,
+    pages: Vec<Report>,
+    search: String,
+}
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct OnePage {
+    frame: Frame,
+    url: String,
+    versions: Vec<Version>,
+    shown: Version,
+    diff: Vec<DiffLine>,
+    has_screenshot: bool,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    q: String,
+}
+
+#[derive(Deserialize)]
+struct Which {
+    url: String,
+    version: Option<i64>,
+}
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/pages", get(all))
+        .route("/pages/history", get(one))
+        .route("/pages/screenshot", get(screenshot))
+        .route("/pages/accept", post(accept))
+        .route("/api/pages", get(list))
+}
+
+/// Those in trouble come first.
+async fn all(frame: Frame, Query(Search { q }): Query<Search>) -> Page {
+    let mut pages = history(&frame).pages().await?;
+    pages.retain(|page| page.url.contains(q.trim()));
+    let order = [State::Defaced, State::Unreachable, State::Changed, State::Ok];
+    pages.sort_by_key(|page| order.iter().position(|state| *state == page.state));
+    Ok(render(&Pages { frame, pages, search: q }))
+}
+
+async fn list(frame: Frame) -> Result<Response, Failure> {
+    Ok(super::json(&history(&frame).pages().await?))
+}
+
+async fn one(frame: Frame, Query(Which { url, version }): Query<Which>) -> Page {
+    let history = history(&frame);
+    let versions = history.versions(&url).await?;
+    let shown = versions.iter().find(|it| version.is_none_or(|number| it.number == number));
+    let shown = shown.cloned().ok_or(Failure::not_found("This version is no longer kept."))?;
+    let diff = history.diff(&url, Some(shown.number)).await?;
+    let has_screenshot = history.screenshot(&url, Some(shown.number)).await?.is_some();
+    Ok(render(&OnePage { frame, url, versions, shown, diff, has_screenshot }))
+}
+
+async fn screenshot(frame: Frame, Query(which): Query<Which>) -> Result<Response, Failure> {
+    let image = history(&frame).screenshot(&which.url, which.version).await?;
+    let image = image.ok_or(Failure::not_found("This version has no screenshot."))?;
+    Ok(([(CONTENT_TYPE, "image/png")], image).into_response())
+}
+
+/// By its number, so that what is accepted is what the operator saw.
+async fn accept(frame: Frame, Query(which): Query<Which>) -> Result<Redirect, Failure> {
+    let version = which.version.ok_or(Failure::refused("Name the version to accept."))?;
+    history(&frame).accept(&which.url, Some(version)).await?;
+    let query = serde_urlencoded::to_string([("url", which.url)]).unwrap_or_default();
+    Ok(Redirect::to(&format!("/pages/history?{query}")))
+}
+
+fn history(frame: &Frame) -> History {
+    History::new(frame.store().clone())
+}
+
+fn tone(state: &State) -> &'static str {
+    match state {
+        State::Ok => "good",
+        State::Changed => "noted",
+        State::Defaced => "blocked",
+        State::Unreachable => "monitored",
+    }
+}
