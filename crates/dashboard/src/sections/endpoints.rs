@@ -145,6 +145,15 @@ impl Endpoints {
         shown
     }
 
+    fn cost_of_relearning(&self) -> &'static str {
+        let is_file = self.survey.origin.as_ref().is_some_and(|origin| origin.file_name.is_some());
+        if is_file && self.survey.sites.len() > 1 {
+            "Every site of this file is relearned, and its endpoints block nothing until they are ready."
+        } else {
+            "While it is relearned, its endpoints block nothing until they are ready."
+        }
+    }
+
     fn ready(site: &SiteView) -> usize {
         site.endpoints.iter().filter(|endpoint| endpoint.ready).count()
     }

@@ -67,11 +67,15 @@ impl Lessons {
                     () = self.restarted.notified() => pause = FIRST_PAUSE / 2,
                 }
                 let start = Instant::now();
-                if let Err(error) = self.save(shared, true).await {
-                    shared.journal.warn(format_args!("cannot learn for now: {error}"));
-                    has_news.notify_one();
+                match self.save(shared, true).await {
+                    // A large sample is slow to fit, also just after a start.
+                    Ok(()) => pause = pause.max(5 * start.elapsed()),
+                    Err(error) => {
+                        shared.journal.warn(format_args!("cannot learn for now: {error}"));
+                        has_news.notify_one();
+                    }
                 }
-                pause = LONGEST_PAUSE.min(2 * pause.max(2 * start.elapsed()));
+                pause = LONGEST_PAUSE.min(2 * pause);
             }
         };
         tokio::join!(gathering, fitting);
