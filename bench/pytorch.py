@@ -5,7 +5,7 @@
 
 PyTorch gets every advantage that a careful user would give it: batches of rows of like length, padded only to their
 longest; fused Adam; subnormal numbers flushed; and, for scoring, the faster of eager mode and a frozen trace. It is
-handed ready-made tensors, while Bartizan's times include tokenising. One thread is timed by the processor's clock,
+handed ready-made tensors, while Bartizan's times include tokenising, except in the task `ids`, which is a batch of the same tensors. One thread is timed by the processor's clock,
 several by the wall's.
 """
 
@@ -23,6 +23,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.jit._freeze import freeze
+from torch.jit._trace import trace
 
 OURS = Path(__file__).parent.parent / "target/release/examples/classifier_speed"
 CASES = [
@@ -143,15 +145,15 @@ def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
     data = batches(rows, recipe["training"]["batch_size"], padding)
     seconds = {"train": least_seconds(partial(train, model, optimiser, data))}
 
-    trace: Callable[..., Any] = torch.jit.trace
-    forms = [model.eval(), torch.jit.freeze(trace(model, data[0][0], check_trace=False))]
+    traced: Callable[..., Any] = trace
+    forms = [model.eval(), freeze(traced(model, data[0][0], check_trace=False))]
     plans = {
         "batch": [batches(rows, size, padding) for size in SCORING_BATCHES],
         "single": [batches(rows[: ours["single_rows"]], 1, padding)],
     }
     for task, choices in plans.items():
         seconds[task] = min(least_seconds(partial(score, form, data)) for form in forms for data in choices)
-    return seconds
+    return seconds | {"ids": seconds["batch"]}
 
 
 def main() -> None:
@@ -159,6 +161,7 @@ def main() -> None:
     parser.add_argument("data", help="a labelled file of values")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rows", type=int, default=4096)
+    parser.add_argument("--example", default=OURS, help="the built classifier_speed")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_flush_denormal(True)
@@ -168,7 +171,7 @@ def main() -> None:
     print(f"PyTorch {torch.__version__}, {args.threads} threads; microseconds a row")
     print(f"{'model':22}{'task':8}{'Bartizan':>10}{'PyTorch':>10}{'ratio':>8}")
     for architecture, preset in CASES:
-        command = [str(OURS), args.data, architecture, preset, str(args.rows)]
+        command = [str(args.example), args.data, architecture, preset, str(args.rows)]
         ours = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
         for task, theirs in time_pytorch(ours).items():
             scale = 1e6 / (ours["single_rows"] if task == "single" else len(ours["rows"]))

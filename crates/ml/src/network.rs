@@ -47,6 +47,11 @@ pub trait Network: Sync {
     fn cost(&self, _sample: &Self::Sample) -> usize {
         1
     }
+
+    /// How many samples are best scored at once.
+    fn scoring_batch(&self) -> usize {
+        24
+    }
 }
 
 /// A sample, the index of its class, and how much it counts in the loss.
@@ -70,6 +75,10 @@ pub struct Noise(pub(crate) Option<u64>);
 impl Noise {
     /// For scoring: nothing is dropped, and a layer need not keep what a backward pass would read.
     pub const OFF: Self = Self(None);
+
+    pub fn is_off(self) -> bool {
+        self.0.is_none()
+    }
 
     pub fn seeded(seed: u64) -> Self {
         Self(Some(seed))
@@ -95,15 +104,16 @@ pub fn map_batches<N: Network, T: Send>(
     samples: &[impl Borrow<N::Sample> + Sync],
     read: impl Fn(&[&N::Sample], &mut N::Workspace) -> Vec<T> + Sync,
 ) -> Vec<T> {
-    const BATCH: usize = 24;
     // Samples of a like length keep a recurrent layer's steps full.
     let mut order: Vec<usize> = (0..samples.len()).collect();
     order.sort_by_cached_key(|&index| std::cmp::Reverse(network.cost(samples[index].borrow())));
-    let batches =
-        order.chunks(BATCH).par_bridge().map_init(N::Workspace::default, |workspace, indices| {
+    let batches = order.chunks(network.scoring_batch()).par_bridge().map_init(
+        N::Workspace::default,
+        |workspace, indices| {
             let batch: Vec<_> = indices.iter().map(|&index| samples[index].borrow()).collect();
             indices.iter().zip(read(&batch, workspace))
-        });
+        },
+    );
     let mut results: Vec<_> = batches.flatten_iter().collect();
     results.sort_unstable_by_key(|(index, _)| **index);
     results.into_iter().map(|(_, result)| result).collect()

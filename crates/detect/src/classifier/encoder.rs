@@ -89,6 +89,15 @@ impl Encoder {
         matches!(self.layers, Layers::Lstm(_))
     }
 
+    /// More sequences share more tokens' projections, but a transformer's wide layers must stay in the cache.
+    pub fn scoring_batch(&self) -> usize {
+        match self.layers {
+            Layers::Cnn(_) => 24,
+            Layers::Lstm(_) => 72,
+            Layers::Bert { .. } => 6,
+        }
+    }
+
     pub fn forward(
         &self,
         params: &Params,
@@ -128,6 +137,14 @@ impl Encoder {
                     blocks.iter().zip(&mut state.blocks).enumerate()
                 {
                     let (done, next) = state.stages.split_at_mut(index + 1);
+                    if self.by_ends && noise.is_off() && index + 1 == BLOCKS {
+                        return block.summarise(
+                            params,
+                            (layout, &done[index]),
+                            block_state,
+                            pooled,
+                        );
+                    }
                     block.forward(params, (layout, &done[index]), noise, block_state, &mut next[0]);
                 }
             }

@@ -97,7 +97,9 @@ impl Network for TextNetwork {
             })
         }));
         self.embedding.forward(&self.params, once(&ids[..]), &mut input.distinct);
-        self.embedding.forward(&self.params, sequences, &mut input.embedded);
+        if !self.encoder.learns_by_distinct() {
+            self.embedding.forward(&self.params, sequences, &mut input.embedded);
+        }
         self.encoder.forward(&self.params, input, noise, encoder, pooled);
         dropped.copy_from(pooled);
         self.dropout.apply(noise, dropped);
@@ -127,6 +129,10 @@ impl Network for TextNetwork {
     fn cost(&self, sample: &Sequence) -> usize {
         sample.0.len()
     }
+
+    fn scoring_batch(&self) -> usize {
+        self.encoder.scoring_batch()
+    }
 }
 
 #[cfg(test)]
@@ -136,11 +142,15 @@ mod tests {
     use super::*;
     use crate::classifier::{Architecture, Preset};
 
-    fn each_network(test: impl Fn(TextNetwork, Vec<Example<Sequence>>)) {
+    fn each_network(test: impl Fn(TextNetwork, Vec<Example<Sequence>>), dropout: f32) {
         for architecture in Architecture::ALL {
             for preset in [None, Some(Preset::Paper000)] {
-                let recipe =
-                    Recipe { embedding: 20, hidden: 18, ..Recipe::new(architecture, preset) };
+                let recipe = Recipe {
+                    embedding: 20,
+                    hidden: 18,
+                    dropout,
+                    ..Recipe::new(architecture, preset)
+                };
                 let mut rng = Rng::with_seed(3);
                 let examples = [4, 0, 19, 1, 4].map(|length| {
                     let ids: Vec<_> = (0..length).map(|_| rng.u16(1..12)).collect();
@@ -153,16 +163,36 @@ mod tests {
 
     #[test]
     fn every_layers_gradient_matches_finite_differences() {
-        each_network(|mut network, examples| check_gradients(&mut network, &examples).unwrap());
+        each_network(
+            |mut network, examples| check_gradients(&mut network, &examples).unwrap(),
+            0.2,
+        );
+    }
+
+    #[test]
+    fn scoring_takes_short_cuts_to_what_training_computes() {
+        each_network(
+            |network, examples| {
+                let samples: Vec<_> = examples.iter().map(|example| &example.sample).collect();
+                let [scored, trained] = [Noise::OFF, Noise::seeded(1)].map(|noise| {
+                    network.forward(&samples, noise, &mut Workspace::default()).values().to_vec()
+                });
+                assert_eq!(scored, trained);
+            },
+            0.0,
+        );
     }
 
     #[test]
     fn a_sequence_scores_the_same_alone_and_in_a_batch() {
-        each_network(|network, examples| {
-            let samples: Vec<_> = examples.iter().map(|example| &example.sample).collect();
-            let alone: Vec<_> =
-                samples.iter().flat_map(|&sample| predict(&network, &[sample])).collect();
-            assert_eq!(alone, predict(&network, &samples));
-        });
+        each_network(
+            |network, examples| {
+                let samples: Vec<_> = examples.iter().map(|example| &example.sample).collect();
+                let alone: Vec<_> =
+                    samples.iter().flat_map(|&sample| predict(&network, &[sample])).collect();
+                assert_eq!(alone, predict(&network, &samples));
+            },
+            0.2,
+        );
     }
 }

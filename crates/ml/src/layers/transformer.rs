@@ -67,6 +67,38 @@ impl Transformer {
     ) {
         self.project.forward(params, input, &mut state.projected);
         state.attention.forward(self.heads, layout, &state.projected, &mut state.attended);
+        self.after_attention(params, input, noise, state, output);
+    }
+
+    /// For scoring by the first position of each sequence: writes only that row, and skips the others' work.
+    pub fn summarise(
+        &self,
+        params: &Params,
+        (layout, input): (&Layout, &Matrix),
+        state: &mut TransformerState,
+        output: &mut Matrix,
+    ) {
+        self.project.forward(params, input, &mut state.projected);
+        state.attention.forward(self.heads, layout, &state.projected, output);
+        let mut first_inputs = std::mem::take(&mut state.d_branch);
+        for (all, firsts) in [(&*output, &mut state.attended), (input, &mut first_inputs)] {
+            firsts.reshape(layout.sequences().len(), all.cols());
+            for (first, rows) in firsts.iter_rows_mut().zip(layout.sequences()) {
+                first.copy_from_slice(all.row(rows.start));
+            }
+        }
+        self.after_attention(params, &first_inputs, Noise::OFF, state, output);
+        state.d_branch = first_inputs;
+    }
+
+    fn after_attention(
+        &self,
+        params: &Params,
+        input: &Matrix,
+        noise: Noise,
+        state: &mut TransformerState,
+        output: &mut Matrix,
+    ) {
         self.merge.forward(params, &state.attended, &mut state.middle);
         self.dropouts[0].apply(noise, &mut state.middle);
         state.middle.add(input);
