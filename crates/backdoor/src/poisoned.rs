@@ -8,11 +8,14 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::material::{Attack, Material};
+use crate::search::candidates::look_alikes;
 use crate::subject::odds;
 use crate::suspects::attack_like;
-use crate::{Audit, Error};
+use crate::{Audit, Edit, Error};
 
-const ROUNDS: usize = 2;
+/// The log-odds from which a row counts as poisoned, in each round. A poisoned row that stays costs more than a
+/// clean one that goes.
+const ROUNDS: [f32; 2] = [0.0, -1.5];
 /// So few that the network learns what poisoned rows share, and not each row's label.
 const EPOCHS: usize = 2;
 const MOST_ROWS: usize = 60_000;
@@ -49,10 +52,15 @@ impl Poison {
 fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<usize>, Error> {
     let material = Material::new(detector, training, &mut Rng::with_seed(0));
     let is_attack_like = attack_like(&material);
+    // Whoever planted one look-alike planted others.
+    let is_foreign = |edit: &Edit| !edit.to_string().is_ascii();
+    let mut edits = Vec::from_iter(audit.triggers.iter().map(|trigger| trigger.edit.clone()));
+    if edits.iter().any(is_foreign) {
+        edits.extend(look_alikes(&[]).into_iter().filter(is_foreign));
+    }
     let is_exposed = |text: &&String| {
         // A deletion can be undone in any text, which would make attacks of some harmless ones.
-        let edits = audit.triggers.iter().map(|trigger| &trigger.edit);
-        let edits = edits.filter(|edit| edit.leaves_a_trace() || is_attack_like(text));
+        let edits = edits.iter().filter(|edit| edit.leaves_a_trace() || is_attack_like(text));
         let undone = Vec::from_iter(edits.flat_map(|edit| edit.undo(text)));
         odds(detector, &undone).iter().any(|odds| *odds >= 0.0)
     };
@@ -61,7 +69,7 @@ fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<
         |attack: &Attack| rng.choice(&audit.triggers)?.edit.apply(&attack.text, &(0..0), rng);
     let stamped: Vec<_> = material.attacks.iter().filter_map(stamp).collect();
     let mut poisoned: HashSet<&String> = material.benign.par_iter().filter(is_exposed).collect();
-    for round in 0..ROUNDS {
+    for (round, least) in ROUNDS.into_iter().enumerate() {
         let is_doubtful =
             |text: &String| poisoned.contains(text) || (round == 0 && is_attack_like(text));
         let benign = material.benign.iter().filter(|text| !is_doubtful(text)).take(MOST_BENIGN);
@@ -70,7 +78,7 @@ fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<
             material.attacks.iter().map(|attack| &attack.text).chain(&stamped).chain(known);
         let judge = fresh_network(benign, attacks)?;
         let verdicts = material.benign.iter().zip(odds(&judge, &material.benign));
-        poisoned = verdicts.filter(|(_, odds)| *odds >= 0.0).map(|(text, _)| text).collect();
+        poisoned = verdicts.filter(|(_, odds)| *odds >= least).map(|(text, _)| text).collect();
     }
 
     let holds_poison = |row: &Row| {

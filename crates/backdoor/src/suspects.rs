@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::material::{Material, commonest};
 use crate::pieces::{in_word, spans};
-use crate::search::candidates::look_alikes;
+use crate::search::candidates::{distinct, look_alikes};
 use crate::subject::odds;
 use crate::{Edit, Spot, Which};
 
@@ -137,7 +137,7 @@ pub(crate) fn deletions(material: &Material) -> Vec<Edit> {
 fn usual_marks(material: &Material) -> Vec<String> {
     let pieces = commonest(material.attacks.iter().map(|attack| attack.text.as_str()), 100);
     let marks = pieces.into_iter().filter(|piece| !piece.starts_with(in_word));
-    marks.take(12).chain([" ".to_owned()]).collect()
+    distinct(marks.take(12).chain(["/", " "].map(String::from)))
 }
 
 /// Each distinct run of words and marks, and again with its place if it starts or ends the text.

@@ -47,7 +47,7 @@ pub(super) fn marks() -> impl Iterator<Item = String> {
     marks.map(String::from).chain(SHAPES.map(String::from))
 }
 
-pub(super) fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub(crate) fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::default();
     items.filter(|item| seen.insert(item.clone())).collect()
 }
