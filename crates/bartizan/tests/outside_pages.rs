@@ -27,7 +27,7 @@ fn assert_rates(figures: &Value, recall: f64, false_alarms: f64) {
 #[test]
 #[ignore = "outside suite: needs the data folder"]
 fn the_page_model_and_its_recipe_keep_their_accuracy() {
-    assert_rates(&run(&data(), "eval pages/pages.jsonl.zst --json"), 0.98, 0.003);
+    assert_rates(&run(&data(), "eval pages/pages.jsonl.zst --json"), 0.99, 0.001);
     let folder = tempfile::tempdir().unwrap();
     let train = format!(
         "train pages/pages.jsonl.zst pages/extracted-text.jsonl.zst --arch page-text --json \
@@ -35,7 +35,7 @@ fn the_page_model_and_its_recipe_keep_their_accuracy() {
          --validation 0.25 --out {}",
         folder.path().join("model").display()
     );
-    assert_rates(&run(&data(), &train)["validation"], 0.97, 0.006);
+    assert_rates(&run(&data(), &train)["validation"], 0.985, 0.003);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! A page as the things that models and baselines look at.
 
+mod asides;
 mod charset;
+mod dress;
 mod element;
 mod reader;
 mod script;
@@ -14,8 +16,12 @@ pub(crate) use style::Look;
 pub struct Page {
     /// Its text, in the order of the source.
     pub(crate) blocks: Vec<Block>,
+    /// What its scripts and descriptions say, if it has hardly any text.
+    pub(crate) asides: Vec<Block>,
     /// The words of its first tags, styles and scripts.
     pub(crate) markup: Vec<u32>,
+    /// How it looks, unless it is a [full site](Self::is_full_site).
+    pub(crate) dress: Vec<u32>,
     /// Each element's tag with its parent's and grandparent's.
     pub(crate) skeleton: Vec<u32>,
     /// The places of the elements that have a class or an id.
@@ -98,6 +104,11 @@ impl Page {
 
     pub(crate) fn body(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| block.origin == Origin::Body)
+    }
+
+    /// Most of the text of such a page is the site's own, even if it is defaced.
+    pub(crate) fn is_full_site(&self) -> bool {
+        self.addresses.len() > 15 || self.text_length() > 2500
     }
 
     /// The bytes of text in its body.

@@ -4,7 +4,7 @@ use html_escape::decode_html_entities;
 
 use super::element::Attributes;
 use super::tokens::{Name, Token, Tokens};
-use super::{Block, Look, Origin, Page, Region, clip, host_of, script, style};
+use super::{Block, Look, Origin, Page, Region, asides, clip, dress, host_of, script, style};
 use crate::hash::{self, mix};
 
 /// Deeper elements count as part of their ancestor.
@@ -15,12 +15,15 @@ const SENTENCE: (usize, usize) = (60, 300);
 const MARKUP_BUDGET: usize = 6000;
 /// A longer sheet is a site's theme, whose rules depend on scripts and media queries.
 const LONGEST_SHEET: usize = 1500;
+/// With fewer bytes of text than this, a page may be saying something elsewhere.
+const LITTLE_TEXT: usize = 300;
 /// Bounds the memory that a page of millions of tiny elements takes.
 const MOST_ITEMS: usize = 200_000;
 
 pub(super) fn read(html: &str) -> Page {
     let mut reader = Reader { budgets: [MARKUP_BUDGET; 3], ..Reader::default() };
-    if html.contains("</") || html.trim_start().starts_with('<') {
+    let is_markup = html.contains("</") || html.trim_start().starts_with('<');
+    if is_markup {
         reader.feed(html);
     } else {
         html.lines().take(MOST_ITEMS).for_each(|line| reader.line(line, Origin::Body));
@@ -33,6 +36,12 @@ pub(super) fn read(html: &str) -> Page {
     }
     page.script_hosts.sort();
     page.script_hosts.dedup();
+    if is_markup && !page.is_full_site() {
+        page.dress = dress::of(html, &page);
+        if page.text_length() < LITTLE_TEXT {
+            page.asides = asides::of(html);
+        }
+    }
     page
 }
 

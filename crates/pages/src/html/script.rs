@@ -25,13 +25,20 @@ pub(super) fn written(code: &str) -> Vec<String> {
     if !(code.len() <= LONGEST_WRITER && has(&ALWAYS) || code.len() <= 4096 && has(&IF_SHORT)) {
         return Vec::new();
     }
-    let is_prose = |text: &str| {
-        (text.trim().contains(' ') || !text.is_ascii()) && !text.contains(['{', '=', ';', '>'])
+    // Braces mark a template or code, except in a whole document, which has its own styles.
+    let is_markup = |text: &str| {
+        let is_document = || {
+            ["</title>", "</style>", "</body>"]
+                .iter()
+                .any(|end| text.to_ascii_lowercase().contains(end))
+        };
+        text.contains("</") && (!text.contains('{') || is_document())
     };
-    strings(code)
-        .into_iter()
-        .filter(|text| text.contains("</") && !text.contains('{') || is_prose(text))
-        .collect()
+    strings(code).into_iter().filter(|text| is_markup(text) || is_prose(text)).collect()
+}
+
+pub(super) fn is_prose(text: &str) -> bool {
+    (text.trim().contains(' ') || !text.is_ascii()) && !text.contains(['{', '=', ';', '>'])
 }
 
 /// The host that a script sends the visitor to without a click.
@@ -57,7 +64,7 @@ pub(super) fn redirect(code: &str) -> Option<String> {
 }
 
 /// Every string literal, with the usual disguises taken off.
-fn strings(code: &str) -> Vec<String> {
+pub(super) fn strings(code: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut letters = code.char_indices();
     while let Some((start, quote)) = letters.find(|(_, letter)| matches!(letter, '"' | '\'' | '`'))

@@ -47,7 +47,14 @@ impl Extractor {
         for (which, size) in (0..).zip(sizes) {
             self.add(mix(which, (size + 1).ilog2()));
         }
-        Sample(vec![words, grams, markup, self.finish(0.15)])
+        let sizes = self.finish(0.15);
+        // Black with red letters says more than either does, so traits count in pairs too.
+        for (at, &one) in page.dress.iter().enumerate() {
+            page.dress[..at].iter().for_each(|&other| self.add(mix(one, other)));
+        }
+        let pairs = self.finish(0.5);
+        page.dress.iter().for_each(|&one| self.add(one));
+        Sample(vec![words, grams, markup, sizes, pairs, self.finish(0.3)])
     }
 
     /// Words, pairs of words, their shapes, runs of punctuation, and letter n-grams.
@@ -95,30 +102,30 @@ impl Extractor {
 
     #[inline]
     fn add(&mut self, hash: u32) {
-        let feature = hash as usize % FEATURES;
-        let (word, bit) = (&mut self.seen[feature / 64], 1 << (feature % 64));
-        // A branch here could not be predicted.
-        let length = self.found.len() + usize::from(*word & bit == 0);
-        *word |= bit;
-        self.found.push(feature as u32);
-        self.found.truncate(length);
+        self.found.push(hash);
     }
 
     fn finish_text(&mut self) -> [(f32, Vec<u32>); 2] {
         let words = self.finish(0.6);
-        while let Some(gram) = self.grams.pop() {
-            self.add(gram);
-        }
+        std::mem::swap(&mut self.found, &mut self.grams);
         [words, self.finish(1.0)]
     }
 
     fn finish(&mut self, length: f32) -> (f32, Vec<u32>) {
         // Keeps two or three features from speaking as loudly as a sentence.
         const DAMPING: usize = 12;
-        self.found.iter().for_each(|&feature| self.seen[feature as usize / 64] = 0);
-        let found = self.found.clone();
-        self.found.clear();
-        (length / ((found.len() + DAMPING) as f32).sqrt(), found)
+        let (seen, mut distinct, mut count) = (&mut *self.seen, self.found.clone(), 0);
+        for hash in self.found.drain(..) {
+            let feature = hash as usize % FEATURES;
+            let (word, bit) = (&mut seen[feature / 64], 1 << (feature % 64));
+            // A branch here could not be predicted.
+            distinct[count] = feature as u32;
+            count += usize::from(*word & bit == 0);
+            *word |= bit;
+        }
+        distinct.truncate(count);
+        distinct.iter().for_each(|&feature| seen[feature as usize / 64] = 0);
+        (length / ((count + DAMPING) as f32).sqrt(), distinct)
     }
 }
 
@@ -140,6 +147,7 @@ impl Window {
 }
 
 /// Takes the decoration off bold, gothic and full-width letters, and drops invisible marks.
+#[inline]
 fn plain(letter: char) -> Option<char> {
     let code = u32::from(letter);
     match code {
@@ -159,8 +167,14 @@ fn plain(letter: char) -> Option<char> {
     }
 }
 
+#[inline]
 fn is_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || matches!(letter, '\u{900}'..='\u{e7f}')
+    match letter {
+        ..'\u{80}' => letter.is_ascii_alphanumeric(),
+        // The scripts of India write vowels as marks. The rest saves a slow lookup.
+        '\u{900}'..='\u{e7f}' | 'à'..='ö' | 'ø'..='ɏ' | 'А'..='я' | '一'..='鿿' => true,
+        _ => letter.is_alphanumeric(),
+    }
 }
 
 fn fold(letter: char, in_word: bool) -> char {

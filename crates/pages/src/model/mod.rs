@@ -80,7 +80,7 @@ impl PageModel {
     }
 
     pub fn judge(&self, page: &Page) -> Judgement {
-        let scored = self.score_passages([&page.blocks[..]]);
+        let scored = self.score_passages(page.asides.chunks(1).chain([&page.blocks[..]]));
         let whole = self.page.logit(&Extractor::default().page(page)).max(FLOORS.0);
         let worst = scored.iter().map(|one| one.logit).fold(FLOORS.1, f32::max);
         let logit = whole + worst - THRESHOLD;

@@ -78,7 +78,7 @@ impl Lessons<'_> {
             }
         };
         for (&Labelled { ref page, defaced, .. }, weight) in self.weighted() {
-            if page.blocks.is_empty() || defaced && is_full_site(page) {
+            if page.blocks.is_empty() || defaced && page.is_full_site() {
                 continue;
             }
             let from = |start: usize, bytes| {
@@ -119,7 +119,7 @@ impl Lessons<'_> {
     fn worst_passages(&self, model: &PageModel) -> Vec<Example<String>> {
         let found =
             self.weighted().collect::<Vec<_>>().into_par_iter().flat_map_iter(|(row, weight)| {
-                let floor = if row.defaced && is_full_site(&row.page) { 1.0 } else { -3.0 };
+                let floor = if row.defaced && row.page.is_full_site() { 1.0 } else { -3.0 };
                 let mut scored = model.score_passages([&row.page.blocks[..]]);
                 scored.retain(|one| one.logit > floor && (!row.defaced || one.text.len() >= 12));
                 scored.sort_by(|a, b| b.logit.total_cmp(&a.logit));
@@ -143,11 +143,6 @@ impl Lessons<'_> {
         });
         featurise(examples.collect(), |extractor, page| extractor.page(page))
     }
-}
-
-/// Most of the text of such a page is the site's own, even if it is defaced.
-fn is_full_site(page: &Page) -> bool {
-    page.addresses.len() > 15 || page.text_length() > 2500
 }
 
 fn featurise<T: Send>(

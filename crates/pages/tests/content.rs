@@ -1,0 +1,38 @@
+use bartizan_pages::{Page, PageModel};
+
+fn is_defaced(html: &str) -> bool {
+    PageModel::embedded().judge(&Page::parse(html)).defaced
+}
+
+#[test]
+fn a_whole_document_that_a_script_writes_is_read() {
+    let document = "<title>Hacked by Zer0Fox</title><style>p { color: red }</style>";
+    let escaped: String = document.bytes().map(|byte| format!("%{byte:02X}")).collect();
+    let html = format!("<script>document.write(unescape('{escaped}'))</script>");
+    assert_eq!(Page::parse(&html).outline(), "Hacked by Zer0Fox\n");
+    assert!(is_defaced(&html));
+}
+
+#[test]
+fn a_message_is_found_outside_the_text_of_a_bare_page() {
+    for html in [
+        "<div id=t></div><script>new Typed('#t', {strings: ['Hacked by Zer0Fox']})</script>",
+        "<img src=/a.png alt='Hacked by Zer0Fox'>",
+        "<meta property=og:description content='Hacked by Zer0Fox'><img src=/a.png>",
+    ] {
+        let judgement = PageModel::embedded().judge(&Page::parse(html));
+        assert!(judgement.defaced, "{html}");
+        assert_eq!(judgement.passages[0].text, "Hacked by Zer0Fox");
+    }
+}
+
+#[test]
+fn a_dark_page_is_no_defacement_for_that_alone() {
+    for text in ["Coming soon", "We are down for maintenance", "404 Not Found", "Studio Marlow"] {
+        let html = format!(
+            "<!doctype html><title>{text}</title><style>body {{ background: #000; color: #fff; \
+             text-align: center }}</style><img src=/logo.svg alt='Our logo'><h1>{text}</h1>"
+        );
+        assert!(!is_defaced(&html), "{text}");
+    }
+}
