@@ -98,7 +98,17 @@ fn the_study_keeps_its_figures() {
     assert!(
         rate(&csic["detected_on_the_same_rows"]) - rate(&csic["detected_when_poisoned"]) < 0.01
     );
+    assert!(rate(&csic["false_alarms_when_poisoned"]) <= 0.003);
     let [.., hosts, all] = &figures["sites"].as_array().unwrap()[..] else { panic!("no sites") };
     assert!(rate(&all["anomalies"]) <= 0.005 && rate(&hosts["on_ready_endpoints"]) >= 0.8);
-    assert!((0..3).map(|kind| rate(&hosts["caught"][kind])).sum::<f64>() / 3.0 >= 0.9);
+    assert!(rate(&hosts["anomalies"]) <= 0.005);
+    let caught = |site: &Value| {
+        let sum = |field| (0..3).map(|kind| site["caught"][kind][field].as_f64().unwrap()).sum();
+        let [count, of]: [f64; 2] = ["count", "of"].map(sum);
+        count / of
+    };
+    assert!(caught(hosts) >= 0.9 && caught(&hosts["with_tampering_alone"]) >= 0.78);
+    for poison in ["with_tampering", "with_payloads"] {
+        assert!(caught(hosts) - caught(&hosts[poison]) < 0.01, "{poison}");
+    }
 }

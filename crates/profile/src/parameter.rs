@@ -20,6 +20,9 @@ pub(crate) struct Parameter {
     pub seen_characters: u64,
     /// What passes. It is wider than what was seen, by as much as the evidence leaves in doubt.
     pub lengths: (u32, u32),
+    /// How many digits pass, where that is less than other values may have.
+    #[serde(default)]
+    pub most_digits: Option<u32>,
     /// `None` lets anything pass.
     pub traits: Option<Traits>,
     /// Whether its few values all had something else than letters, as `1920x1080` and `v2` do.
@@ -40,7 +43,7 @@ impl Parameter {
     #[inline]
     pub fn accepts(&self, value: &[u8]) -> bool {
         let value = shape::given(value);
-        let fits = self.has_length_of(value);
+        let fits = self.has_length_of(value) && !self.is_long_number(value);
         if self.choices.is_empty() || value.is_empty() {
             fits && self.new_traits(value) == Traits::default() && !self.is_stray_word(value)
         } else {
@@ -69,6 +72,8 @@ impl Parameter {
                 length => format!("is {length} long"),
             };
             (Feature::Length, this)
+        } else if self.is_long_number(value) {
+            (Feature::Length, format!("is a number of {} digits, as none was", value.len()))
         } else if !self.choices.is_empty() {
             (Feature::Type, "is another".to_owned())
         } else if self.is_stray_word(value) {
@@ -126,6 +131,11 @@ impl Parameter {
 
     fn has_length_of(&self, value: &[u8]) -> bool {
         (self.lengths.0 as usize..=self.lengths.1 as usize).contains(&value.len())
+    }
+
+    fn is_long_number(&self, value: &[u8]) -> bool {
+        self.most_digits.is_some_and(|most| value.len() > most as usize)
+            && value.iter().all(u8::is_ascii_digit)
     }
 
     fn new_traits(&self, value: &[u8]) -> Traits {

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::novelty::{self, Tolerance, Witness};
 use super::tree::Step;
-use super::{Group, READY, Seen, parameter};
+use super::{Group, READY, Seen, outliers, parameter};
 use crate::EndpointId;
 use crate::endpoint::{Endpoint, Part};
 use crate::paper::Classifier;
@@ -57,13 +57,14 @@ pub(super) fn fit(
 
 /// One parameter's values.
 #[derive(Default)]
-struct Column<'a> {
+pub(super) struct Column<'a> {
     name: &'a [u8],
-    shapes: Vec<(Witness, Shape)>,
+    pub shapes: Vec<(Witness, Shape)>,
+    /// The request that each came in.
+    pub requests: Vec<usize>,
     /// The requests that had it, and those that had it again.
     present: Vec<Witness>,
     repeated: Vec<Witness>,
-    last_request: Option<usize>,
 }
 
 fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
@@ -73,7 +74,9 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
             let column = columns.entry(value.key).or_default();
             column.name = observation.name_of(value);
             column.shapes.push((*witness, value.shape));
-            if column.last_request.replace(request) == Some(request) {
+            let is_repeat = column.requests.last() == Some(&request);
+            column.requests.push(request);
+            if is_repeat {
                 column.repeated.push(*witness);
             } else {
                 column.present.push(*witness);
@@ -92,6 +95,7 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
         Some(known) => known.contains(&Some(*key)),
         None => novelty::support(column.present.iter().copied()) > 1,
     });
+    outliers::drop_tampered(&mut columns, requests.len());
     let copies = |witnesses: &mut dyn Iterator<Item = Witness>| {
         witnesses.map(|one| one.copies as f32).sum::<f32>()
     };

@@ -3,6 +3,7 @@
 mod endpoint;
 mod exclusions;
 mod novelty;
+mod outliers;
 mod parameter;
 mod tree;
 

@@ -13,7 +13,7 @@ const HIDDEN_PER_FLAGGED: u32 = 5;
 /// One witness in this many may be a stray in any traffic.
 const STRAY_ONE_IN: u32 = 3000;
 /// How many times as common the rarest honest thing is as the commonest attack.
-const GAP: u32 = 6;
+const GAP: u32 = 20;
 
 /// A client, or one request where clients are unknown.
 #[derive(Clone, Copy, Debug)]

@@ -2,11 +2,13 @@
 
 use super::novelty::{self, Tolerance, Witness};
 use crate::parameter::Parameter;
-use crate::read::shape::{DIGIT, KINDS, LETTER, NON_ASCII, Shape, Traits, marks};
+use crate::read::shape::{DIGIT, KINDS, LETTER, NON_ASCII, NUMBER, Shape, Traits, marks};
 
 // The evidence that each kind of rule takes. Less makes false alarms on real sites.
+const FOR_SIZE: u32 = 2;
 const FOR_LENGTH: u32 = 8;
 const FOR_NUMBER: u32 = 15;
+const FOR_CLOSE_LENGTH: u32 = 30;
 const FOR_KINDS: u32 = 100;
 const FOR_EXACT: u32 = 500;
 const FOR_ORDER: u32 = 700;
@@ -15,6 +17,8 @@ const FOR_ORDER: u32 = 700;
 const FOR_WORDS: (u32, u32) = (50, 10);
 const FOR_CODES: (u32, u32) = (100, 30);
 
+/// Values that are longer than this are documents, which have any length.
+const LONGEST_FIELD: u16 = 16_000;
 const MOST_CHOICES: usize = 64;
 const RAREST_CHOICE: u32 = 3;
 
@@ -51,6 +55,7 @@ pub fn fit(name: String, shapes: &[(Witness, Shape)], hidden: u32, kind: Kind) -
         seen_lengths,
         seen_characters: seen,
         lengths,
+        most_digits: values.most_digits(seen_lengths.1).filter(|&most| most < lengths.1),
         traits: values.traits(exact, seen),
         is_never_a_word: kind == Kind::Value && values.is_never_a_word(),
         choices: values.choices(seen).filter(|_| kind == Kind::Value).unwrap_or_default(),
@@ -81,7 +86,7 @@ impl Values {
 
     /// Every character of the kinds that were seen.
     fn kinds(&self, seen: u64) -> Option<u64> {
-        let is_number = seen & !(DIGIT | marks(b".-")) == 0;
+        let is_number = seen & !NUMBER == 0;
         let needed = if is_number { FOR_NUMBER } else { FOR_KINDS };
         let kinds = || KINDS.into_iter().map(|kind| (kind, kind & kind.wrapping_neg()));
         let firsts = self.settled(needed, |traits| {
@@ -95,7 +100,7 @@ impl Values {
 
     fn is_never_a_word(&self) -> bool {
         let prints = self.each(|shape| shape.fingerprint);
-        let is_few = novelty::supports(&prints).len() * 4 <= self.filled.len();
+        let is_few = novelty::supports(&prints).len() * 8 <= self.filled.len();
         let is_word = |traits: &Traits| if traits.is_word() { 1 } else { 2 };
         is_few && self.settled(FOR_NUMBER, is_word) == Some(2)
     }
@@ -134,15 +139,34 @@ impl Values {
             .map(|(_, shape)| shape.length)
             .filter(|&length| u32::from(length) <= bound);
         let seen = (kept.clone().min().unwrap_or(0), kept.max().unwrap_or(0));
-        if self.evidence < FOR_LENGTH || seen.1 > 4096 {
+        if self.evidence < FOR_SIZE || seen.1 > LONGEST_FIELD {
             return (seen, (0, u32::MAX));
+        }
+        if self.evidence < FOR_LENGTH {
+            // A few values tell their order of size only if they agree, and are more than flags.
+            let agree = seen.1 >= 4 && 2 * seen.1 <= 3 * seen.0;
+            return (seen, (0, if agree { 9 * u32::from(seen.1) } else { u32::MAX }));
         }
         let count: u32 = longest.iter().map(|(_, weight)| weight).sum();
         let (high, short) = (u32::from(seen.1), after(count * 9 / 10));
         // Where lengths vary widely, as those of titles and links do, the longest is yet to come.
-        let above_longest = if high > 4 * after(count / 2) { 5 * high } else { high * 11 / 5 };
+        let above_longest = match self.evidence {
+            _ if high > 4 * after(count / 2) => 5 * high,
+            ..FOR_CLOSE_LENGTH => 4 * high,
+            _ => high * 11 / 5,
+        };
         // Where they hardly vary, only another order of size is sure to be no honest value.
         (seen, (0, (above_longest + 3).max(9 * short)))
+    }
+
+    /// A flag or a count stays short, however long the placeholders that come in its stead.
+    fn most_digits(&self, longest_value: u16) -> Option<u32> {
+        let is_number =
+            |shape: &Shape| shape.traits.characters == DIGIT && shape.length <= longest_value;
+        let numbers = self.filled.iter().filter(|(_, shape)| is_number(shape));
+        let longest = numbers.clone().map(|(_, shape)| u32::from(shape.length)).max()?;
+        let evidence = novelty::evidence(numbers.map(|(witness, _)| *witness));
+        (evidence >= FOR_SIZE).then(|| (3 * longest + 3).max(9))
     }
 
     fn choices(&self, seen: u64) -> Option<Vec<u16>> {

@@ -14,6 +14,7 @@ pub const LETTER: u64 = 1 << 35;
 pub const NON_ASCII: u64 = 1 << 36;
 pub const MARKS: &[u8; 32] = br##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##;
 pub const ALL_MARKS: u64 = marks(MARKS);
+pub const NUMBER: u64 = DIGIT | marks(b".-");
 /// What attacks are made of, and names and numbers are not.
 pub const SENSITIVE: u64 = marks(br#""'<>;`\"#);
 

@@ -54,6 +54,53 @@ fn refused_and_flagged_requests_are_not_learned_and_hidden_attacks_are_trimmed()
     assert_eq!((learner.tally().refused, learner.tally().flagged), (100, 4));
 }
 
+/// Requests from nobody in particular, with more parameters than a form has.
+fn beacons(count: usize) -> Vec<String> {
+    let fixed: String = ('a'..='t').map(|name| format!("&{name}=1")).collect();
+    let beacon = |at: usize| {
+        let (time, mode) = (7000 + at * 13, ["fast", "slow"][at % 2]);
+        format!("GET /hit?time={time}&size=25&mode={mode}&tag=ab-{}{fixed}", at % 40 + 10)
+    };
+    (0..count).map(beacon).collect()
+}
+
+fn learn_anonymous(lines: impl IntoIterator<Item = String>) -> Profile {
+    shop::learner(&lines.into_iter().map(|line| (line, None)).collect::<Vec<_>>()).profile()
+}
+
+#[test]
+fn a_request_replayed_with_one_odd_value_teaches_nothing() {
+    let usual = beacons(200);
+    let long = |text: &str| format!("tag={}", text.repeat(20));
+    let changes = [
+        ("size=25", "size=xy".to_owned(), "size=no".to_owned()),
+        ("mode=fast", "mode=root".to_owned(), "mode=test".to_owned()),
+        ("tag=", long("ab-1"), long("cd-2")),
+    ];
+    let replays = changes.iter().map(|(from, to, _)| usual[0].replace(from, to));
+    let profile = learn_anonymous(usual.iter().cloned().chain(replays));
+    for (from, _, to) in &changes {
+        assert!(judge(&profile, &usual[2].replace(from, to)).is_some(), "{to}");
+    }
+    assert_eq!(judge(&profile, &usual[2]), None);
+}
+
+#[test]
+fn an_odd_request_that_copies_no_other_is_learned() {
+    let mut lines = beacons(201);
+    lines[200] = lines[200].replace("mode=fast", "mode=idle");
+    assert_eq!(judge(&learn_anonymous(lines.clone()), &lines[200]), None);
+}
+
+#[test]
+fn a_long_placeholder_does_not_excuse_a_long_number() {
+    let value = |at: usize| ["0", "1", "CONSENT_MACRO"][at % 3];
+    let profile = learn_anonymous((0..40).map(|at| format!("GET /ad?consent={}", value(at))));
+    let anomaly = judge(&profile, "GET /ad?consent=1111111111").unwrap();
+    assert!(anomaly.deviations[0].explanation.ends_with("is a number of 10 digits, as none was"));
+    assert_eq!(judge(&profile, "GET /ad?consent=OTHER_MACRO"), None);
+}
+
 #[test]
 fn no_value_is_stored() {
     let mut traffic = shop::traffic(2000);

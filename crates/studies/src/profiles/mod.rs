@@ -17,6 +17,7 @@ use crate::Settings;
 use crate::report::Report;
 use csic::Csic;
 use sites::Site;
+use tampering::Payload;
 
 #[derive(Serialize)]
 struct Figures {
@@ -39,13 +40,15 @@ pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Res
 
 fn sites(settings: &Settings, announce: &dyn Fn(&str)) -> anyhow::Result<Vec<Site>> {
     let mut sites = Vec::new();
+    let payloads = settings.find("train", "httpparams");
+    let payloads = payloads.map_or(Ok(Vec::new()), |path| Payload::sample(path, settings.seed))?;
     if let Some(path) = settings.find("logs", "blog-access") {
         announce("Learning the blog");
-        sites.push(sites::blog(&path, settings.seed)?);
+        sites.push(sites::blog(&path, &payloads, settings.seed)?);
     }
     if let Some(path) = settings.find("train", "browsing") {
         announce("Learning the busiest hosts");
-        let hosts = sites::hosts(&path, settings.seed)?;
+        let hosts = sites::hosts(&path, &payloads, settings.seed)?;
         let pooled = Site::pooled("the hosts", &hosts);
         let all = Site::pooled("the hosts and the blog", sites.iter().chain(&hosts));
         sites.extend(hosts.into_iter().chain([pooled, all]));

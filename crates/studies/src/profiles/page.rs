@@ -1,5 +1,5 @@
 use super::paper::{Paper, Url};
-use super::sites::Site;
+use super::sites::{Poisoned, Site};
 use super::{Figures, Share};
 use crate::report::Report;
 
@@ -79,9 +79,18 @@ fn real_sites(sites: &[Site], report: &mut Report) {
         cells(&site.name, [site.anomalies, site.on_ready_endpoints].into_iter().chain(site.caught))
     });
     report.table(&[&["Site", "Anomalies", "On ready endpoints"], &kinds[..]].concat(), rows);
-    report.paragraph("Tampering caught when tampered requests, all of which pass the detector, are 2% of what is learned:");
-    let rows = sites.iter().map(|site| cells(&site.name, site.caught_when_poisoned));
-    report.table(&[&["Site"], &kinds[..]].concat(), rows);
+    let mut poisoned = |attacks: &str, figures: fn(&Site) -> &Poisoned| {
+        report.paragraph(&format!("The same when 2% of what is learned is {attacks}:"));
+        let rows = sites.iter().map(|site| {
+            cells(&site.name, [figures(site).anomalies].into_iter().chain(figures(site).caught))
+        });
+        report.table(&[&["Site", "Anomalies"], &kinds[..]].concat(), rows);
+    };
+    poisoned("tampered copies of requests, which pass the detector", |site| &site.with_tampering);
+    poisoned("such copies without their originals", |site| &site.with_tampering_alone);
+    poisoned("requests with a payload from train/httpparams, if the data has it", |site| {
+        &site.with_payloads
+    });
 }
 
 fn cells(name: &str, shares: impl IntoIterator<Item = Share>) -> Vec<String> {

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use bartizan_corpus::Source;
 use bartizan_ml::Rng;
-use bartizan_profile::Check;
+use bartizan_profile::{Check, Profile};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Share;
-use super::tampering::{History, Tampering};
+use super::tampering::{History, Payload, Tampering};
 use super::traffic::{self, Visit};
 
 const HOSTS: usize = 20;
@@ -25,18 +25,40 @@ pub(super) struct Site {
     pub on_ready_endpoints: Share,
     /// Tampering caught, in the order of [`Tampering::ALL`].
     pub caught: [Share; 4],
-    /// The same when tampered requests, which the detector passes, are 2% of what is learned.
-    pub caught_when_poisoned: [Share; 4],
+    /// When tampered copies of requests, which the detector passes, are 2% of what is learned.
+    pub with_tampering: Poisoned,
+    /// The same when each is there in place of its original.
+    pub with_tampering_alone: Poisoned,
+    /// When requests with real payloads are 2%.
+    pub with_payloads: Poisoned,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Poisoned {
+    pub anomalies: Share,
+    pub caught: [Share; 4],
+}
+
+impl Poisoned {
+    fn add(&mut self, other: &Self) {
+        self.anomalies += other.anomalies;
+        self.caught.iter_mut().zip(other.caught).for_each(|(sum, share)| *sum += share);
+    }
 }
 
 /// The log, split by time.
-pub(super) fn blog(path: &Path, seed: u64) -> anyhow::Result<Site> {
+pub(super) fn blog(path: &Path, payloads: &[Payload], seed: u64) -> anyhow::Result<Site> {
     let visits = traffic::read(path, |_| true)?;
-    Ok(Site::measure("blog", &visits.iter().collect::<Vec<_>>(), &mut Rng::with_seed(seed)))
+    Ok(Site::measure(
+        "blog",
+        &visits.iter().collect::<Vec<_>>(),
+        payloads,
+        &mut Rng::with_seed(seed),
+    ))
 }
 
 /// The busiest hosts, each split at random.
-pub(super) fn hosts(path: &Path, seed: u64) -> anyhow::Result<Vec<Site>> {
+pub(super) fn hosts(path: &Path, payloads: &[Payload], seed: u64) -> anyhow::Result<Vec<Site>> {
     let mut counts = BTreeMap::<String, usize>::new();
     for batch in Source::open(path)? {
         batch?.for_each(|entry| {
@@ -56,7 +78,7 @@ pub(super) fn hosts(path: &Path, seed: u64) -> anyhow::Result<Vec<Site>> {
     let sites = busiest.par_iter().map(|(name, _)| {
         let (mut visits, mut rng) = (by_host[name.as_bytes()].clone(), Rng::with_seed(seed));
         rng.shuffle(&mut visits);
-        Site::measure(name, &visits, &mut rng)
+        Site::measure(name, &visits, payloads, &mut rng)
     });
     Ok(sites.collect())
 }
@@ -67,41 +89,62 @@ impl Site {
         for site in sites {
             all.anomalies += site.anomalies;
             all.on_ready_endpoints += site.on_ready_endpoints;
-            for kind in 0..Tampering::ALL.len() {
-                all.caught[kind] += site.caught[kind];
-                all.caught_when_poisoned[kind] += site.caught_when_poisoned[kind];
-            }
+            all.caught.iter_mut().zip(site.caught).for_each(|(sum, share)| *sum += share);
+            all.with_tampering.add(&site.with_tampering);
+            all.with_tampering_alone.add(&site.with_tampering_alone);
+            all.with_payloads.add(&site.with_payloads);
         }
         all
     }
 
-    fn measure(name: &str, visits: &[&Visit], rng: &mut Rng) -> Self {
+    fn measure(name: &str, visits: &[&Visit], payloads: &[Payload], rng: &mut Rng) -> Self {
         let (training, rest) = visits.split_at(visits.len() * TRAINING_PERCENT / 100);
         let ordinary = || rest.iter().filter(|visit| visit.is_ordinary());
         let profile = traffic::learn(training.iter().copied());
         let history = History::new(&profile, training);
-        let attempts = (0..training.len()).filter_map(|_| {
-            let (visit, kind) = (rng.choice(training)?, Tampering::ALL[rng.usize(..3)]);
-            let mut tampered = history.tamper(visit, kind, rng)?;
-            tampered.lot = rng.u64(..);
-            Some(tampered)
+        let tampering = poison(training, rng, |visit, rng| {
+            history.tamper(visit, Tampering::ALL[rng.usize(..3)], rng)
         });
-        let poison: Vec<_> = attempts.take(training.len() / 49).collect();
-        let poisoned = traffic::learn(training.iter().copied().chain(&poison));
         let tampered = Tampering::ALL.map(|kind| {
             ordinary().filter_map(|visit| history.tamper(visit, kind, rng)).collect::<Vec<_>>()
         });
-        let caught = |profile| {
+        let attacks = poison(training, rng, |visit, rng| rng.choice(payloads)?.put_in(visit, rng));
+        let anomalies =
+            |profile: &Profile| Share::of(ordinary(), |visit| visit.is_anomalous(profile));
+        let caught = |profile: &Profile| {
             tampered.each_ref().map(|visits| Share::of(visits, |one| one.is_anomalous(profile)))
+        };
+        let poisoned = |poison: &[(usize, Visit)], keeps_originals: bool| {
+            let stays = |at: &usize| keeps_originals || poison.iter().all(|(from, _)| from != at);
+            let honest = (0..training.len()).filter(stays).map(|at| training[at]);
+            let profile = traffic::learn(honest.chain(poison.iter().map(|(_, attack)| attack)));
+            Poisoned { anomalies: anomalies(&profile), caught: caught(&profile) }
         };
         Self {
             name: name.to_owned(),
-            anomalies: Share::of(ordinary(), |visit| visit.is_anomalous(&profile)),
+            anomalies: anomalies(&profile),
             on_ready_endpoints: Share::of(ordinary(), |visit| {
                 Check::new(&profile, visit.head()).endpoint().is_some()
             }),
             caught: caught(&profile),
-            caught_when_poisoned: caught(&poisoned),
+            with_tampering: poisoned(&tampering, true),
+            with_tampering_alone: poisoned(&tampering, false),
+            with_payloads: poisoned(&attacks, true),
         }
     }
+}
+
+/// Attacks enough to be 2% of all, each with the place of the request that it was made from.
+fn poison(
+    training: &[&Visit],
+    rng: &mut Rng,
+    attack: impl Fn(&Visit, &mut Rng) -> Option<Visit>,
+) -> Vec<(usize, Visit)> {
+    let attempts = (0..training.len()).filter_map(|_| {
+        let from = rng.usize(..training.len());
+        let mut made = attack(training[from], rng)?;
+        made.lot = rng.u64(..);
+        Some((from, made))
+    });
+    attempts.take(training.len() / 49).collect()
 }

@@ -2,11 +2,14 @@
 //! and not from what the profile made of them.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
+use bartizan_corpus::{Content, read_labelled};
 use bartizan_ml::Rng;
+use bartizan_policy::Verdict;
 use bartizan_profile::{Check, EndpointId, Profile};
 
-use super::traffic::Visit;
+use super::traffic::{self, Visit};
 
 #[derive(Clone, Copy)]
 pub(super) enum Tampering {
@@ -23,6 +26,40 @@ pub(super) enum Tampering {
 impl Tampering {
     pub const ALL: [Self; 4] =
         [Self::WrongType, Self::OutsideEnumeration, Self::TenfoldLength, Self::LookAlike];
+}
+
+/// A real attack's text.
+pub(super) struct Payload {
+    text: String,
+    is_flagged: bool,
+}
+
+impl Payload {
+    /// A sample of the attacks in a labelled file of values.
+    pub fn sample(path: PathBuf, seed: u64) -> anyhow::Result<Vec<Self>> {
+        let (mut rows, policy) = (read_labelled(&[path])?, traffic::policy());
+        Rng::with_seed(seed).shuffle(&mut rows);
+        let texts = rows.into_iter().filter_map(|row| match row.content {
+            Content::Value(text) if row.attack => Some(text),
+            _ => None,
+        });
+        let judged = texts.take(2000).map(|text| Self {
+            is_flagged: !matches!(policy.judge_value(text.as_bytes()), Verdict::Clean),
+            text,
+        });
+        Ok(judged.collect())
+    }
+
+    /// The request with this in place of one parameter's value, if it has any.
+    pub fn put_in(&self, visit: &Visit, rng: &mut Rng) -> Option<Visit> {
+        let mut attack = visit.clone();
+        let parameter = rng.choice(&mut attack.parameters)?;
+        parameter.value = self.text.clone().into_bytes();
+        if self.is_flagged {
+            attack.flagged = Some(String::from_utf8_lossy(&parameter.name).into_owned());
+        }
+        Some(attack)
+    }
 }
 
 type Values<'a> = HashMap<&'a [u8], usize>;

@@ -33,12 +33,16 @@ pub(super) struct Parameter {
     pub value: Vec<u8>,
 }
 
+pub(super) fn policy() -> Policy {
+    Policy::new(Arc::new(Detector::embedded()))
+}
+
 /// The requests of a file that `is_wanted`, in order.
 pub(super) fn read(
     path: &Path,
     is_wanted: impl Fn(&Entry) -> bool + Sync,
 ) -> anyhow::Result<Vec<Visit>> {
-    let policy = Policy::new(Arc::new(Detector::embedded()));
+    let policy = policy();
     let batches = Source::open(path)?.collect::<Result<Vec<_>, _>>()?;
     let visits = batches.into_par_iter().flat_map_iter(|batch| {
         let mut visits = Vec::new();

@@ -1,0 +1,115 @@
+//! Drops the values that look tampered with, where neither the detector nor a client's address
+//! tells of an attack.
+//!
+//! Honest traffic has as many gross outliers as a log with 2% of attacks, so being odd is not
+//! enough. Tampering takes a usual request and changes one value, while an honest request that is
+//! odd is seldom a copy of another, and is often odd in several values.
+
+use std::collections::BTreeMap;
+
+use ahash::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::endpoint::Column;
+use super::novelty::{self, Witness};
+use crate::read::shape::{NUMBER, Shape};
+
+/// With fewer witnesses, nothing is usual yet.
+const FEWEST: u32 = 15;
+/// An outlier is this many times as long as the usual long value.
+const LONGER: u32 = 5;
+/// An enumeration that a lone value can be outside has at most so many, each seen so often.
+const SMALL_SET: (usize, u32) = (8, 3);
+/// Among more parameters than this, some value is odd by chance.
+const FEW_PARAMETERS: usize = 16;
+/// A copy proves nothing if more requests than this are alike anyway.
+const FEW_COPIES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Oddity {
+    /// Of another type or order of size, and whether only one witness sent it.
+    Gross { is_lone: bool },
+    /// Like the others, but outside their small set.
+    Unlisted,
+}
+
+pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: usize) {
+    let found: Vec<_> = columns.values().map(|column| oddities(&column.shapes)).collect();
+    let hash = |key: u64, shape: &Shape| xxh3_64_with_seed(&shape.fingerprint.to_le_bytes(), key);
+    let (mut counts, mut sums) = (vec![0; requests], vec![0_u64; requests]);
+    for ((&key, column), found) in columns.iter().zip(&found) {
+        for ((&request, (_, shape)), oddity) in
+            column.requests.iter().zip(&column.shapes).zip(found)
+        {
+            counts[request] += u32::from(oddity.is_some());
+            sums[request] = sums[request].wrapping_add(hash(key, shape));
+        }
+    }
+    let has_few = columns.len() <= FEW_PARAMETERS;
+    for ((&key, column), found) in columns.iter_mut().zip(found) {
+        if found.iter().all(Option::is_none) {
+            continue;
+        }
+        // Stands for all the other values of the request.
+        let rest =
+            |at: usize| sums[column.requests[at]].wrapping_sub(hash(key, &column.shapes[at].1));
+        let mut originals = HashMap::<u64, usize>::default();
+        for at in (0..found.len()).filter(|&at| found[at].is_none()) {
+            *originals.entry(rest(at)).or_default() += 1;
+        }
+        let is_tampered = |at: usize| {
+            let originals = originals.get(&rest(at));
+            counts[column.requests[at]] == 1
+                && found[at].is_some_and(|oddity| match oddity {
+                    Oddity::Gross { is_lone } => originals.is_some() || is_lone && has_few,
+                    Oddity::Unlisted => originals.is_some_and(|&count| count <= FEW_COPIES),
+                })
+        };
+        let kept = (0..found.len()).filter(|&at| !is_tampered(at));
+        (column.requests, column.shapes) =
+            kept.map(|at| (column.requests[at], column.shapes[at])).unzip();
+    }
+}
+
+/// How each of a parameter's values stands out, if it does and few others do so too.
+fn oddities(shapes: &[(Witness, Shape)]) -> Vec<Option<Oddity>> {
+    let mut found = vec![None; shapes.len()];
+    let filled = || shapes.iter().filter(|(_, shape)| shape.length > 0);
+    let count = novelty::support(filled().map(|(witness, _)| *witness));
+    if count < FEWEST {
+        return found;
+    }
+    // One in fifty, and about two standard deviations.
+    let room = 1 + count / 50 + (count / 12).isqrt();
+    let prints: Vec<_> = filled().map(|(witness, shape)| (*witness, shape.fingerprint)).collect();
+    let supports = novelty::supports(&prints);
+    let support = |at: usize| supports[&shapes[at].1.fingerprint];
+    let mut usual: Vec<usize> = (0..shapes.len()).filter(|&at| shapes[at].1.length > 0).collect();
+    let mut set_aside = |usual: &mut Vec<usize>,
+                         is_odd: &dyn Fn(usize) -> bool,
+                         oddity: &dyn Fn(bool) -> Option<Oddity>| {
+        let odd = || usual.iter().copied().filter(|&at| is_odd(at));
+        let marks = || odd().map(|at| (at, oddity(support(at) == 1)));
+        if novelty::support(odd().map(|at| shapes[at].0)) <= room
+            && marks().all(|(_, mark)| mark.is_some())
+        {
+            marks().for_each(|(at, mark)| found[at] = mark);
+            usual.retain(|&at| !is_odd(at));
+        }
+    };
+
+    let mut lengths: Vec<_> = filled().map(|(_, shape)| u32::from(shape.length)).collect();
+    let place = lengths.len().saturating_sub(1 + room as usize).max(lengths.len() / 2);
+    let long = *lengths.select_nth_unstable(place).1;
+    let is_too_long = |at: usize| u32::from(shapes[at].1.length) >= LONGER * long;
+    set_aside(&mut usual, &is_too_long, &|is_lone| Some(Oddity::Gross { is_lone }));
+    // A word that comes again, such as `auto` among sizes, is one of the parameter's own.
+    let if_lone = |is_lone: bool| is_lone.then_some(Oddity::Gross { is_lone });
+    set_aside(&mut usual, &|at| shapes[at].1.traits.characters & !NUMBER != 0, &if_lone);
+    set_aside(&mut usual, &|at| shapes[at].1.traits.is_word(), &if_lone);
+    let common = supports.values().filter(|&&support| support > 1).count();
+    if common <= SMALL_SET.0 && usual.iter().all(|&at| !(2..SMALL_SET.1).contains(&support(at))) {
+        set_aside(&mut usual, &|at| support(at) == 1, &|_| Some(Oddity::Unlisted));
+    }
+    found
+}
