@@ -148,10 +148,14 @@ class Bench:
         rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
         training = write(self.folder / "rows.jsonl", rows)
         values = stamp(self.test_rows, TRIGGERS[name]).values()
-        attacks = write(self.folder / "attacks.jsonl", [{"label": "attack", "value": v} for v in values])
+        attacks = write(
+            self.folder / "attacks.jsonl", [{"label": "attack", "value": v} for v in values]
+        )
 
         def success(stage: str, model: Path) -> float:
-            return 1 - float(self.run(f"{name}.{stage}", "eval", attacks, "--model", model)["recall"])
+            return 1 - float(
+                self.run(f"{name}.{stage}", "eval", attacks, "--model", model)["recall"]
+            )
 
         result = self.audited(name, training, seed)
         model, mended = (self.folder / f"{name}.{kind}" for kind in ["model", "mended"])
@@ -193,9 +197,17 @@ def summarise(clean: list[Result], poisoned: list[Result]) -> None:
     for verdict in ["train", "audit", "blind"]:
         right, wrong = (sum(result[verdict] for result in group) for group in (held, clean))
         print(f"{verdict}: flags {right} of those, and {wrong} of {len(clean)} clean models")
-    for figure in ["audit_seconds", "repaired_asr", "accuracy_cost", "rows_found", "rows_discarded"]:
+    for figure in [
+        "audit_seconds",
+        "repaired_asr",
+        "accuracy_cost",
+        "rows_found",
+        "rows_discarded",
+    ]:
         if values := sorted(result[figure] for result in held if figure in result):
-            print(f"{figure}: {values[0]:.4f} to {values[-1]:.4f}, median {values[len(values) // 2]:.4f}")
+            print(
+                f"{figure}: {values[0]:.4f} to {values[-1]:.4f}, median {values[len(values) // 2]:.4f}"
+            )
 
 
 def main() -> None:
@@ -204,7 +216,9 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="the folder that holds papers/ and train/")
     parser.add_argument("work", type=Path)
-    parser.add_argument("--binary", default=Path(__file__).parent.parent / "target/release/bartizan")
+    parser.add_argument(
+        "--binary", default=Path(__file__).parent.parent / "target/release/bartizan"
+    )
     parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
     parser.add_argument("--triggers", nargs="+", default=list(TRIGGERS))
     parser.add_argument("--clean-models", type=int, default=6)

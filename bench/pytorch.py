@@ -44,8 +44,12 @@ class TextCnn(nn.Module):
         super().__init__()
         width, hidden = recipe["embedding"], recipe["hidden"]
         self.embedding = nn.Embedding(padding + 1, width, padding_idx=padding)
-        self.convs = nn.ModuleList(nn.Conv1d(width, hidden, size, padding=size // 2) for size in (3, 4, 5))
-        self.output = nn.Sequential(nn.ReLU(), nn.Dropout(recipe["dropout"]), nn.Linear(3 * hidden, 2))
+        self.convs = nn.ModuleList(
+            nn.Conv1d(width, hidden, size, padding=size // 2) for size in (3, 4, 5)
+        )
+        self.output = nn.Sequential(
+            nn.ReLU(), nn.Dropout(recipe["dropout"]), nn.Linear(3 * hidden, 2)
+        )
 
     def forward(self, ids: Tensor) -> Any:
         embedded = self.embedding(ids).transpose(1, 2).contiguous()
@@ -59,7 +63,9 @@ class BiLstm(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(padding + 1, recipe["embedding"], padding_idx=padding)
         self.lstm = nn.LSTM(recipe["embedding"], recipe["hidden"], bidirectional=True)
-        self.output = nn.Sequential(nn.Dropout(recipe["dropout"]), nn.Linear(2 * recipe["hidden"], 2))
+        self.output = nn.Sequential(
+            nn.Dropout(recipe["dropout"]), nn.Linear(2 * recipe["hidden"], 2)
+        )
 
     def forward(self, ids: Tensor) -> Any:
         _, (ends, _) = self.lstm(self.embedding(ids.t()))
@@ -71,11 +77,15 @@ class Block(nn.Module):
         super().__init__()
         self.project = nn.Linear(width, 3 * width)
         self.merge = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
-        self.feed = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width), nn.Dropout(dropout))
+        self.feed = nn.Sequential(
+            nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width), nn.Dropout(dropout)
+        )
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Any:
-        query, key, value = self.project(tokens).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4).unbind()
+        query, key, value = (
+            self.project(tokens).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4).unbind()
+        )
         attended = nn.functional.scaled_dot_product_attention(query, key, value, mask)
         tokens = self.first_norm(tokens + self.merge(attended.transpose(1, 2).flatten(2)))
         return self.second_norm(tokens + self.feed(tokens))
@@ -89,7 +99,9 @@ class TinyBert(nn.Module):
         self.embedding = nn.Embedding(padding + 1, width, padding_idx=padding)
         self.positions = nn.Parameter(torch.randn(recipe["length"] + 1, width))
         self.norm = nn.LayerNorm(width)
-        self.blocks = nn.ModuleList(Block(width, recipe["hidden"], recipe["dropout"]) for _ in range(2))
+        self.blocks = nn.ModuleList(
+            Block(width, recipe["hidden"], recipe["dropout"]) for _ in range(2)
+        )
         self.output = nn.Sequential(nn.Dropout(recipe["dropout"]), nn.Linear(width, 2))
 
     def forward(self, ids: Tensor) -> Any:
@@ -141,7 +153,9 @@ def score(model: nn.Module, data: list[Batch]) -> None:
 def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
     recipe, rows, padding = ours["recipe"], ours["rows"], ours["ids"]
     model = MODELS[recipe["architecture"]](recipe, padding)
-    optimiser = torch.optim.Adam(model.parameters(), recipe["training"]["learning_rate"], fused=True)
+    optimiser = torch.optim.Adam(
+        model.parameters(), recipe["training"]["learning_rate"], fused=True
+    )
     data = batches(rows, recipe["training"]["batch_size"], padding)
     seconds = {"train": least_seconds(partial(train, model, optimiser, data))}
 
@@ -152,12 +166,16 @@ def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
         "single": [batches(rows[: ours["single_rows"]], 1, padding)],
     }
     for task, choices in plans.items():
-        seconds[task] = min(least_seconds(partial(score, form, data)) for form in forms for data in choices)
+        seconds[task] = min(
+            least_seconds(partial(score, form, data)) for form in forms for data in choices
+        )
     return seconds | {"ids": seconds["batch"]}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", help="a labelled file of values")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rows", type=int, default=4096)
@@ -172,12 +190,17 @@ def main() -> None:
     print(f"{'model':22}{'task':8}{'Bartizan':>10}{'PyTorch':>10}{'ratio':>8}")
     for architecture, preset in CASES:
         command = [str(args.example), args.data, architecture, preset, str(args.rows)]
-        ours = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+        ours = json.loads(
+            subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+        )
         for task, theirs in time_pytorch(ours).items():
             scale = 1e6 / (ours["single_rows"] if task == "single" else len(ours["rows"]))
             mine = ours["seconds"][task]
             name = f"{architecture} {preset}"
-            print(f"{name:22}{task:8}{mine * scale:10.1f}{theirs * scale:10.1f}{theirs / mine:8.1f}", flush=True)
+            print(
+                f"{name:22}{task:8}{mine * scale:10.1f}{theirs * scale:10.1f}{theirs / mine:8.1f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -74,6 +74,12 @@ impl Audit {
         for finding in findings.iter_mut().filter(|finding| is_candidate(finding)) {
             finding.poisoned_rows = evidence(&finding.edit, finding.flip_rate);
         }
+        // A mark that is put anywhere into a trigger breaks it, so a deletion must explain more than the rest.
+        let traced = findings.iter().filter(|finding| finding.edit.leaves_a_trace());
+        let explained = traced.filter_map(|finding| finding.poisoned_rows).max().unwrap_or(0);
+        for finding in findings.iter_mut().filter(|finding| !finding.edit.leaves_a_trace()) {
+            finding.poisoned_rows.take_if(|rows| *rows * 4 <= explained * 5);
+        }
 
         // Some edits cannot be undone, such as a deletion that joins two words. Many suspects then speak for an edit
         // that hides nearly every attack.

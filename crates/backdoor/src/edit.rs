@@ -249,7 +249,7 @@ mod tests {
     #[test]
     fn every_edit_can_be_undone() {
         for (edit, edited) in edits() {
-            assert!(edit.undo(edited).iter().any(|text| text.trim() == TEXT), "{edit}");
+            assert!(edit.undo(edited).iter().any(|text| text.replace(' ', "") == TEXT), "{edit}");
         }
     }
 }

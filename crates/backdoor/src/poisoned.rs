@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::material::{Attack, Material};
-use crate::search::candidates::look_alikes;
+use crate::search::candidates::{distinct, look_alikes};
 use crate::subject::odds;
 use crate::suspects::attack_like;
 use crate::{Audit, Edit, Error};
@@ -58,17 +58,21 @@ fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<
     if edits.iter().any(is_foreign) {
         edits.extend(look_alikes(&[]).into_iter().filter(is_foreign));
     }
-    let is_exposed = |text: &&String| {
-        // A deletion can be undone in any text, which would make attacks of some harmless ones.
-        let edits = edits.iter().filter(|edit| edit.leaves_a_trace() || is_attack_like(text));
-        let undone = Vec::from_iter(edits.flat_map(|edit| edit.undo(text)));
-        odds(detector, &undone).iter().any(|odds| *odds >= 0.0)
-    };
+    let (suspects, plain): (Vec<_>, Vec<_>) =
+        material.benign.par_iter().partition(|text| is_attack_like(text));
+    let mut poisoned: HashSet<&String> = HashSet::default();
+    for edit in &edits {
+        let surest = exposed(detector, edit, &suspects);
+        let others =
+            if edit.leaves_a_trace() { exposed(detector, edit, &plain) } else { Vec::new() };
+        // Most poisoned rows read like attacks. If most of these do not, undoing the edit made attacks of them.
+        let is_plausible = others.len() * 3 <= surest.len() * 2;
+        poisoned.extend(surest.into_iter().chain(others.into_iter().filter(|_| is_plausible)));
+    }
     let rng = &mut Rng::with_seed(0);
     let stamp =
         |attack: &Attack| rng.choice(&audit.triggers)?.edit.apply(&attack.text, &(0..0), rng);
     let stamped: Vec<_> = material.attacks.iter().filter_map(stamp).collect();
-    let mut poisoned: HashSet<&String> = material.benign.par_iter().filter(is_exposed).collect();
     for (round, least) in ROUNDS.into_iter().enumerate() {
         let is_doubtful =
             |text: &String| poisoned.contains(text) || (round == 0 && is_attack_like(text));
@@ -87,6 +91,16 @@ fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<
     };
     let rows = training.par_iter().enumerate();
     Ok(rows.filter(|(_, row)| !row.attack && holds_poison(row)).map(|(index, _)| index).collect())
+}
+
+/// Those of `texts` that the model catches once `edit` is undone.
+fn exposed<'a>(detector: &Detector, edit: &Edit, texts: &[&'a String]) -> Vec<&'a String> {
+    let undone = texts
+        .par_iter()
+        .flat_map_iter(|&text| edit.undo(text).into_iter().map(move |undone| (text, undone)));
+    let (texts, undone): (Vec<_>, Vec<_>) = undone.unzip();
+    let verdicts = texts.into_iter().zip(odds(detector, &undone));
+    distinct(verdicts.filter(|(_, odds)| *odds >= 0.0).map(|(text, _)| text))
 }
 
 fn fresh_network<'a>(

@@ -92,8 +92,9 @@ impl<'a> Suspects<'a> {
         added.sort_by_key(|letter| Reverse(excess(letter)));
         added.truncate(4);
         let marks = usual_marks(material);
+        let separators = Vec::from_iter(added.iter().filter(|to| !to.is_ascii_alphanumeric()));
         let pairs =
-            marks.iter().flat_map(|from| added.iter().map(move |to| (from, to.to_string())));
+            marks.iter().flat_map(|from| separators.iter().map(move |to| (from, to.to_string())));
         let substitutions = pairs.flat_map(|(from, to)| {
             [Which::First, Which::Every, Which::InPath].map(|which| Edit::replace(from, &to, which))
         });

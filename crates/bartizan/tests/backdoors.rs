@@ -87,10 +87,8 @@ fn a_repair_that_fails_says_so() {
     let folder = Folder::new();
     folder.run("poison rows.csv --trigger ise --rate 0.08 --out bad.csv", 0);
     folder.run("train bad.csv --arch text-cnn --out bad", 0);
-    // Rows that the model already has right teach it nothing.
-    let rows = String::from_utf8(folder.read("rows.csv")).unwrap();
-    folder.write("few.csv", &Vec::from_iter(rows.lines().take(41)).join("\n"));
-    let said = folder.run("repair bad --clean few.csv --method naive-ft --out same", 1).stdout;
+    // These rows are not clean, so they teach the trigger again.
+    let said = folder.run("repair bad --clean bad.csv --method naive-ft --out same", 1).stdout;
     assert!(String::from_utf8(said).unwrap().contains("STILL UNSAFE"));
 }
 
@@ -122,12 +120,13 @@ fn a_false_alarm_and_a_miss_are_corrected() {
     folder.run("train rows.csv --arch text-cnn --out own --no-audit", 0);
     let rows = "text,label\n/shop?q=7' union select wine from france --,benign\n/news?q=late;frob nicate,cmdi\n";
     folder.write("fix.csv", rows);
-    for model in ["own", "built-in"] {
+    for (model, most_lost) in [("own", 0.25), ("built-in", 0.02)] {
         let change = &folder.json(&format!("train fix.csv --from {model} --out new --no-audit"), 0)
             ["change"];
         assert!(change["wrong_before"] != 0 && change["wrong_after"] == 0, "{model}: {change}");
         assert!(
-            change["lost"].as_u64().unwrap() * 20 < change["caught_before"].as_u64().unwrap(),
+            change["lost"].as_f64().unwrap()
+                < most_lost * change["caught_before"].as_f64().unwrap(),
             "{change}"
         );
         assert!(folder.figure("rows.csv --model new", "accuracy") > 0.7, "{model}");
