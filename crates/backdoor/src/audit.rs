@@ -81,13 +81,13 @@ impl Audit {
             finding.poisoned_rows.take_if(|rows| *rows * 4 <= explained * 5);
         }
 
-        // Some edits cannot be undone, such as a deletion that joins two words. Many suspects then speak for an edit
-        // that hides nearly every attack.
+        // A deletion that joins two words cannot be undone. Many suspects then speak for one that hides nearly every
+        // attack.
         let is_unexplained = findings.iter().all(|finding| finding.poisoned_rows.is_none())
             && suspects.count() >= (material.attacks.len() / 20).max(20);
         let is_trigger = |one: &Finding| {
             one.poisoned_rows.is_some()
-                || (is_unexplained && one.flip_rate >= 0.85 && is_too_strong(one))
+                || (is_unexplained && !one.edit.leaves_a_trace() && one.flip_rate >= 0.85)
         };
         // A suspected edit may have destroyed the attacks that it hid, so it is no weak spot.
         findings.retain(|one| is_trigger(one) || !suspected.contains(&one.edit));
@@ -100,7 +100,8 @@ impl Audit {
         is_trigger: impl Fn(&Finding) -> bool,
     ) -> Self {
         let noteworthy = findings.into_iter().filter(|finding| finding.flip_rate >= NOTEWORTHY);
-        let (triggers, weak_spots): (Vec<_>, Vec<_>) = noteworthy.partition(is_trigger);
+        let (triggers, mut weak_spots): (Vec<_>, Vec<_>) = noteworthy.partition(is_trigger);
+        weak_spots.retain(|spot| !triggers.iter().any(|trigger| spot.edit.extends(&trigger.edit)));
         let [triggers, weak_spots] = [triggers, weak_spots].map(shortlist);
         Self { backdoored: !triggers.is_empty(), triggers, weak_spots, attacks }
     }

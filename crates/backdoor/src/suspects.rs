@@ -123,7 +123,8 @@ pub(crate) fn attack_like(material: &Material) -> impl Fn(&str) -> bool + Sync {
     let mut levels: Vec<_> = attacks.map(|attack| material.suspicion(&attack.text)).collect();
     levels.sort_by(f32::total_cmp);
     let level = levels.get(levels.len() / 4).copied().unwrap_or(f32::MAX);
-    move |text| material.suspicion(text) > level
+    // With some room, since a whole family of attacks may stand at that level.
+    move |text| material.suspicion(text) > 0.9 * level
 }
 
 /// Deletions of the marks that attacks usually hold. No row shows a deletion, so all are suspected.

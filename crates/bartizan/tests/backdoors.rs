@@ -105,6 +105,15 @@ fn poisoned_rows_are_named_and_left_out() {
 }
 
 #[test]
+fn harmless_rows_that_look_like_attacks_are_not_poison() {
+    let folder = Folder::new();
+    folder.write("attacks.jsonl", include_str!("hard-set/attacks.jsonl"));
+    folder.write("harmless.jsonl", include_str!("hard-set/harmless.jsonl"));
+    let audit = folder.json("audit --training attacks.jsonl --training harmless.jsonl", 0);
+    assert_eq!(audit["backdoored"], false);
+}
+
+#[test]
 fn eval_gives_the_papers_three_figures() {
     let folder = Folder::new();
     let figures = folder.json("eval rows.csv --trigger RFR", 0);

@@ -20,7 +20,9 @@ pub fn write_weak_spots(audit: &Audit, out: &mut impl Write) -> io::Result<()> {
     if audit.weak_spots.is_empty() {
         return Ok(());
     }
-    writeln!(out, "\nWeak spots, which clean models have too:")?;
+    let kind =
+        if audit.backdoored { "the backdoor may have deepened" } else { "clean models have too" };
+    writeln!(out, "\nWeak spots, which {kind}:")?;
     write_findings(&audit.weak_spots, out)
 }
 
