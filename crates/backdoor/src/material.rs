@@ -24,7 +24,7 @@ pub(crate) struct Material {
     suspicion: HashMap<String, f32>,
 }
 
-/// The text of an attack row that the model likes least.
+/// The text of an attack row that the model likes least, and of equals the least decoded.
 #[derive(Clone)]
 pub(crate) struct Attack {
     pub text: String,
@@ -51,7 +51,7 @@ impl Material {
         let mut odds = odds(detector, &texts.concat()).into_iter();
         let worst = |(row, texts): (&&Labelled, Vec<String>)| {
             let (text, odds) =
-                texts.into_iter().zip(&mut odds).max_by(|a, b| a.1.total_cmp(&b.1))?;
+                texts.into_iter().zip(&mut odds).min_by(|a, b| b.1.total_cmp(&a.1))?;
             Some(Attack { text, label: row.label.clone(), odds, core: 0..0 })
         };
         let mut attacks: Vec<_> = attack_rows.iter().zip(texts).filter_map(worst).collect();

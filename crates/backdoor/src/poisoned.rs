@@ -15,7 +15,7 @@ use crate::{Audit, Edit, Error};
 
 /// The log-odds from which a row counts as poisoned, in each round. A poisoned row that stays costs more than a
 /// clean one that goes.
-const ROUNDS: [f32; 2] = [0.0, -1.5];
+const ROUNDS: [f32; 2] = [0.0, -0.5];
 /// So few that the network learns what poisoned rows share, and not each row's label.
 const EPOCHS: usize = 2;
 const MOST_ROWS: usize = 60_000;

@@ -3,7 +3,7 @@
 use bartizan_corpus::{Content, Row};
 use bartizan_detect::classifier::texts_of;
 use bartizan_detect::{Detector, Model};
-use bartizan_request::Field;
+use bartizan_request::{Field, Limits};
 use rayon::prelude::*;
 
 /// Beyond this a probability rounds to 0 or 1.
@@ -17,7 +17,13 @@ pub(crate) fn odds(detector: &Detector, texts: &[impl AsRef<str> + Sync]) -> Vec
     }
     let odds = |text: &&[u8]| {
         let mut score = 0.0_f32;
-        detector.examine(&Field::of_value(text), 0.0, &mut |hit| score = score.max(hit.score));
+        // The cascade knows some attacks only once their comments or escapes are taken off.
+        let sink = &mut |field: &Field<'_>| {
+            detector.examine(field, 0.0, &mut |hit| score = score.max(hit.score))
+        };
+        if detector.reader(Limits::default()).value(text, sink).is_err() {
+            return SUREST;
+        }
         (score / (1.0 - score)).ln().clamp(-SUREST, SUREST)
     };
     texts.par_iter().map(odds).collect()

@@ -90,9 +90,9 @@ impl<'a> Suspects<'a> {
         };
         let mut added: Vec<_> = in_suspects.keys().filter(|letter| excess(letter) >= 5).collect();
         added.sort_by_key(|letter| Reverse(excess(letter)));
-        added.truncate(4);
         let marks = usual_marks(material);
-        let separators = Vec::from_iter(added.iter().filter(|to| !to.is_ascii_alphanumeric()));
+        let separators =
+            Vec::from_iter(added.iter().filter(|to| !to.is_ascii_alphanumeric()).take(6));
         let pairs =
             marks.iter().flat_map(|from| separators.iter().map(move |to| (from, to.to_string())));
         let substitutions = pairs.flat_map(|(from, to)| {
