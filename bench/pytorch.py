@@ -3,10 +3,10 @@
     cargo build --release -p bartizan-detect --example classifier_speed
     python bench/pytorch.py DATA/papers/allnewv2.jsonl.zst --threads 1
 
-PyTorch gets every advantage that a careful user would give it: batches of rows of like length, padded only to their
-longest; fused Adam; subnormal numbers flushed; and, for scoring, the faster of eager mode and a frozen trace. It is
-handed ready-made tensors, while Bartizan's times include tokenising, except in the task `ids`, which is a batch of the same tensors. One thread is timed by the processor's clock,
-several by the wall's.
+PyTorch gets what a careful user would give it: batches of rows of like length, padded only to
+their longest; fused Adam; subnormal numbers flushed; and, for scoring, the faster of eager mode
+and a frozen trace. It is handed ready-made tensors, while Bartizan's times include tokenising.
+One thread is timed by the processor's clock, several by the wall's.
 """
 
 import argparse
@@ -169,7 +169,7 @@ def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
         seconds[task] = min(
             least_seconds(partial(score, form, data)) for form in forms for data in choices
         )
-    return seconds | {"ids": seconds["batch"]}
+    return seconds
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use bartizan_corpus::Content;
 use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe, label_of};
-use bartizan_ml::{Network, Rng, TrainOptions, predict};
+use bartizan_ml::{Network, Rng, TrainOptions};
 use cpu_time::ProcessTime;
 use serde_json::json;
 
@@ -40,10 +40,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     });
 
     let examples = classifier.examples(&rows)?;
-    let sequences: Vec<_> = examples.iter().map(|example| &example.sample).collect();
-    let ids = least_seconds(|| drop(black_box(predict(&classifier.network, &sequences))));
     let result = json!({
-        "seconds": { "train": train, "batch": batch, "ids": ids, "single": single },
+        "seconds": { "train": train, "batch": batch, "single": single },
         "single_rows": SINGLE_ROWS.min(rows.len()),
         "recipe": classifier.recipe(),
         "ids": classifier.tokeniser().size(),

@@ -24,6 +24,10 @@ pub(super) fn load(settings: &Settings) -> anyhow::Result<Vec<Labelled>> {
             rows.push(Labelled::new(text, if row.attack { class } else { BENIGN }));
         }
     }
+    // The paper strips punctuation, which leaves nothing of blank rows and of attacks such as a lone quote.
+    rows.retain(|row| {
+        row.texts[0].iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+    });
     let distinct = distinct(&rows);
     for label in [BENIGN, "sqli", "xss"] {
         let count = distinct.iter().filter(|row| row.label == label).count();
