@@ -9,6 +9,8 @@ and a frozen trace. It is handed ready-made tensors, while Bartizan's times incl
 One thread is timed by the processor's clock, several by the wall's.
 """
 
+# mypy: allow-subclassing-any
+
 import argparse
 import json
 import os
@@ -152,7 +154,7 @@ def score(model: nn.Module, data: list[Batch]) -> None:
 
 def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
     recipe, rows, padding = ours["recipe"], ours["rows"], ours["ids"]
-    model = MODELS[recipe["architecture"]](recipe, padding)
+    model: nn.Module = MODELS[recipe["architecture"]](recipe, padding)
     optimiser = torch.optim.Adam(
         model.parameters(), recipe["training"]["learning_rate"], fused=True
     )
