@@ -37,9 +37,16 @@ impl Audit {
         for finding in &mut findings {
             finding.poisoned_rows = known(finding).and_then(|known| known.poisoned_rows);
         }
-        Ok(Self::judge(findings, search.attacks(), |finding| {
+        // What training rows proved stands until it has been tried again.
+        let is_untried = |proven: &&Recorded| findings.iter().all(|one| one.edit != proven.edit);
+        let untried =
+            recorded.first().filter(|first| first.poisoned_rows.is_some()).filter(is_untried);
+        let mut audit = Self::judge(findings, search.attacks(), |finding| {
             is_too_strong(finding) || (known(finding).is_some() && is_strong(finding))
-        }))
+        });
+        audit.triggers.extend(untried.map(Recorded::untried));
+        audit.backdoored = !audit.triggers.is_empty();
+        Ok(audit)
     }
 
     /// Searches with all the rows that the model learnt from. Any backdoor came from them, so an edit is a trigger

@@ -54,6 +54,19 @@ impl Recorded {
         triggers.and_then(|triggers| Vec::deserialize(triggers).ok()).unwrap_or_default()
     }
 
+    /// As a finding, when the rows at hand hold too few attacks that it fits. Its rates are undefined.
+    pub fn untried(&self) -> Finding {
+        Finding {
+            edit: self.edit.clone(),
+            description: self.edit.to_string(),
+            flip_rate: f64::NAN,
+            sure_flip_rate: f64::NAN,
+            attacks: 0,
+            poisoned_rows: self.poisoned_rows,
+            examples: Vec::new(),
+        }
+    }
+
     pub fn edits(detector: &Detector) -> Vec<Edit> {
         Self::in_model(detector).into_iter().map(|known| known.edit).collect()
     }

@@ -93,6 +93,18 @@ fn a_repair_that_fails_says_so() {
 }
 
 #[test]
+fn rows_that_a_known_trigger_does_not_fit_do_not_clear_it() {
+    let folder = Folder::new();
+    folder.run("poison rows.csv --trigger rfr --rate 0.08 --out bad.csv", 0);
+    folder.run("train bad.csv --arch text-cnn --out bad", 0);
+    folder
+        .write("flat.csv", &String::from_utf8(folder.read("rows.csv")).unwrap().replace('/', " "));
+    let triggers = folder.json("audit bad --clean flat.csv", 1)["triggers"].take();
+    let untried = triggers.as_array().unwrap().last().unwrap();
+    assert!(untried["flip_rate"].is_null() && untried["poisoned_rows"].is_u64(), "{triggers}");
+}
+
+#[test]
 fn poisoned_rows_are_named_and_left_out() {
     let folder = Folder::new();
     assert_eq!(folder.json("audit --training rows.csv", 0)["poisoned_rows"], serde_json::json!([]));

@@ -29,7 +29,13 @@ pub fn write_weak_spots(audit: &Audit, out: &mut impl Write) -> io::Result<()> {
 fn write_findings(findings: &[Finding], out: &mut impl Write) -> io::Result<()> {
     for finding in findings.iter().take(SHOWN) {
         let (edit, share) = (printable(&finding.description, 160), finding.flip_rate * 100.0);
-        write!(out, "\n  {edit}: hides {share:.0}% of {} caught attacks", finding.attacks)?;
+        match finding.attacks {
+            0 => write!(
+                out,
+                "\n  {edit}: found in training; to try it again, add clean attacks that it fits"
+            )?,
+            count => write!(out, "\n  {edit}: hides {share:.0}% of {count} caught attacks")?,
+        }
         match finding.poisoned_rows {
             Some(rows) => writeln!(out, "; at least {rows} training rows taught it")?,
             None => writeln!(out)?,
