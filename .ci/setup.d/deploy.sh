@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# What crates/bartizan/tests/outside_deploy.rs runs: real proxies, an ACME server, and WordPress
-# with a browser.
+# What crates/bartizan/tests/outside_deploy.rs runs: real proxies, an ACME server, WordPress
+# with a browser, and Django with sqlmap.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 packages=(nginx caddy pebble curl chromium chromium-driver mariadb-server php-fpm php-gd php-mysql
-  php-xml wordpress wordpress-theme-twentytwentythree)
+  php-xml wordpress wordpress-theme-twentytwentythree python3-django sqlmap)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"

@@ -201,7 +201,7 @@ impl<'a> Unwrapper<'a> {
         if decoded {
             return;
         }
-        if survey.has_star() {
+        if survey.may_hold_comments() {
             self.uncommented(slot, text);
         }
         self.base64_runs(slot, text);

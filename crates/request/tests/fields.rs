@@ -395,3 +395,11 @@ fn a_field_tells_how_it_was_decoded() {
     Extractor::new(Limits::default()).head(target.as_bytes(), [].into_iter(), &mut sink).unwrap();
     assert_eq!(steps, ["base64", "JSON", "URL encoding", "entities and escapes"]);
 }
+
+#[test]
+fn comments_between_words_are_read_as_spaces() {
+    for gap in ["/*x*/", "--xyz%0A", "%23x/*y%0D%0A", "/*--%0A*/"] {
+        let fields = of_target(&format!("/?q=1{gap}ORDER{gap}/*!50000BY*/1--+x"));
+        assert_holds(&fields, "query:q", "1 ORDER  BY 1-- x");
+    }
+}

@@ -1,5 +1,6 @@
 mod acme;
 mod browser;
+mod django;
 mod program;
 mod recipes;
 mod wordpress;

@@ -1,24 +1,47 @@
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter, memchr3};
 
-/// Puts a space for each `/* comment */`, which SQL, PHP and JavaScript all ignore between words.
-/// MySQL runs what is inside `/*!50000 ... */`, so that stays. So does a comment left open.
-pub(crate) fn strip(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(open) = find_opening(text) {
-        let inside = &text[open + 2..];
-        let Some(close) = memchr_iter(b'*', inside).find(|&at| inside.get(at + 1) == Some(&b'/'))
-        else {
-            break;
+/// Puts a space for each comment, which SQL, PHP and JavaScript ignore between words: `/* this */`,
+/// and `--` or `#` up to a line break. MySQL runs what is inside `/*!50000 ... */`, so that stays.
+/// So does a comment left open.
+pub(crate) fn strip(text: &[u8], out: &mut Vec<u8>) {
+    // Once a kind of comment finds no end, no later one will, and looking again would be quadratic.
+    let (mut blocks_end, mut lines_end) = (true, true);
+    let (mut copied, mut at) = (0, 0);
+    while let Some(skipped) = memchr3(b'/', b'-', b'#', &text[at..]) {
+        at += skipped;
+        let comment = match &text[at..] {
+            [b'/', b'*', inside @ ..] if blocks_end => {
+                let close = memchr_iter(b'*', inside).find(|&at| inside.get(at + 1) == Some(&b'/'));
+                blocks_end = close.is_some();
+                close.map(|close| (close + 4, code_within(&inside[..close])))
+            }
+            rest @ ([b'-', b'-', ..] | [b'#', ..]) if lines_end => {
+                let end = memchr(b'\n', rest);
+                lines_end = end.is_some();
+                end.map(|end| (end + 1, None))
+            }
+            _ => None,
         };
-        out.extend_from_slice(&text[..open]);
+        let Some((length, code)) = comment else {
+            at += 1;
+            continue;
+        };
+        out.extend_from_slice(&text[copied..at]);
         out.push(b' ');
-        if let Some(code) = inside[..close].strip_prefix(b"!") {
-            let version = code.iter().take(6).take_while(|byte| byte.is_ascii_digit()).count();
-            out.extend_from_slice(&code[if version >= 5 { version } else { 0 }..]);
+        if let Some(code) = code {
+            out.extend_from_slice(code);
             out.push(b' ');
         }
-        text = &inside[close + 2..];
+        at += length;
+        copied = at;
     }
-    out.extend_from_slice(text);
+    out.extend_from_slice(&text[copied..]);
+}
+
+fn code_within(comment: &[u8]) -> Option<&[u8]> {
+    let code = comment.strip_prefix(b"!")?;
+    let version = code.iter().take(6).take_while(|byte| byte.is_ascii_digit()).count();
+    Some(&code[if version >= 5 { version } else { 0 }..])
 }
 
 pub(crate) fn find_opening(text: &[u8]) -> Option<usize> {

@@ -5,7 +5,7 @@ pub(crate) struct Survey(u8);
 const PERCENT: u8 = 1;
 const ESCAPE: u8 = 2;
 const SYNTAX: u8 = 4;
-const STAR: u8 = 8;
+const COMMENT: u8 = 8;
 const UNUSUAL: u8 = 16;
 const BRACKET: u8 = 32;
 
@@ -17,12 +17,11 @@ const KINDS: [u8; 256] = {
             b'%' => PERCENT,
             b'&' | b'+' => ESCAPE,
             b'\\' => ESCAPE | SYNTAX,
-            b'*' => STAR,
+            b'*' => COMMENT,
             b'[' => BRACKET,
             b'{' | b'<' => BRACKET | SYNTAX,
-            b' ' | b'\t' | b'\n' | b'\r' | b'"' | b'\'' | b'`' | b'>' | b'(' | b';' | b'|' => {
-                SYNTAX
-            }
+            b'\n' => COMMENT | SYNTAX,
+            b' ' | b'\t' | b'\r' | b'"' | b'\'' | b'`' | b'>' | b'(' | b';' | b'|' => SYNTAX,
             0..0x20 | 0x7f.. => UNUSUAL | ESCAPE,
             _ => 0,
         };
@@ -40,7 +39,7 @@ impl Survey {
 
     /// Whether there is nothing to decode or parse, base64 aside.
     pub fn is_plain(self) -> bool {
-        !self.has(PERCENT | ESCAPE | STAR | UNUSUAL | BRACKET)
+        !self.has(PERCENT | ESCAPE | COMMENT | UNUSUAL | BRACKET)
     }
 
     pub fn has_percent(self) -> bool {
@@ -56,8 +55,8 @@ impl Survey {
         self.has(SYNTAX)
     }
 
-    pub fn has_star(self) -> bool {
-        self.has(STAR)
+    pub fn may_hold_comments(self) -> bool {
+        self.has(COMMENT)
     }
 
     pub fn has_control_or_non_ascii(self) -> bool {
