@@ -22,6 +22,8 @@ pub struct ProfileOrigin {
 
 /// A changed sample, and what follows from it.
 pub struct Fit {
+    /// A file that was put in force since then wins over the fit.
+    pub begun: Time,
     /// Of the sample that it was made from.
     pub revision: Option<String>,
     pub sample: Vec<u8>,
@@ -77,6 +79,10 @@ impl Store {
         };
         if save.execute(&mut *change).await?.rows_affected() == 0 {
             return Ok(false);
+        }
+        let newer_file = query("SELECT 1 FROM profile WHERE name <> '' AND time > $1");
+        if newer_file.bind(fit.begun.0).fetch_optional(&mut *change).await?.is_some() {
+            return Ok(true);
         }
         let mut topics = Vec::new();
         if let Some(profile) = fit.profile {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bartizan_policy::config::Retention;
 use bartizan_store::{
-    EVENTS_A_MINUTE, Error, Event, Filter, Period, Recorder, Store, Subject, Time, new_id,
+    EVENTS_A_MINUTE, Error, Event, Filter, Fit, Period, Recorder, Store, Subject, Time, new_id,
 };
 use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
@@ -114,4 +114,18 @@ async fn the_first_format_opens_and_another_kind_or_version_is_named() {
     let (folder, store) = open();
     execute(folder.path(), "CREATE TABLE events (theirs TEXT)").await;
     assert!(matches!(store.exclusions().await, Err(Error::OtherKind)));
+}
+
+#[tokio::test]
+async fn a_fit_does_not_replace_a_profile_that_was_given_while_it_ran() {
+    let (_folder, store) = open();
+    let fit = |begun| {
+        let (sample, profile) = (b"sample".to_vec(), Some(b"fitted".to_vec()));
+        Fit { begun, revision: None, sample, profile, relearned: None }
+    };
+    store.offer_profile("site.profile", b"given").await.unwrap();
+    assert!(store.save_fit(fit(Time::now() - Duration::from_secs(60))).await.unwrap());
+    assert_eq!(store.profile().await.unwrap().unwrap().file, b"given");
+    assert!(store.save_fit(fit(Time::now())).await.unwrap());
+    assert_eq!(store.profile().await.unwrap().unwrap().file, b"fitted");
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bartizan_profile::{Learner, Observation};
-use bartizan_store::{Fit, Result, Store};
+use bartizan_store::{Fit, Result, Store, Time};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
@@ -121,6 +121,7 @@ async fn revise(
     fits: bool,
     relearned: Option<&str>,
 ) -> Result<()> {
+    let begun = Time::now();
     loop {
         let (revision, bytes) = store.sample().await?.unzip();
         let (change, relearned) = (change.clone(), relearned.map(str::to_owned));
@@ -129,7 +130,7 @@ async fn revise(
             let mut sample = sample.map_err(refused)?.unwrap_or_default();
             change(&mut sample);
             let profile = fits.then(|| sample.profile().to_bytes());
-            Ok(Fit { revision, sample: sample.to_bytes(), profile, relearned })
+            Ok(Fit { begun, revision, sample: sample.to_bytes(), profile, relearned })
         });
         if store.save_fit(fit.await??).await? {
             return Ok(());
