@@ -27,45 +27,31 @@ SUSPECT = "select (a) from <b class='c'> or {{d}} ../e; $(f) && g = 'h' -- "
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--port", type=int, default=19100, help="the first of five to use"
-    )
-    parser.add_argument(
-        "--upload", type=int, default=2048, help="the large upload's size in MiB"
-    )
+    parser.add_argument("--port", type=int, default=19100, help="the first of five to use")
+    parser.add_argument("--upload", type=int, default=2048, help="the large upload's size in MiB")
     args = parser.parse_args()
 
     rng = random.Random(1)
     with peers(args.port) as others:
         with firewall(args.port + 3, args.port, "--threads=1") as ours:
-            print(
-                f"{'CPU a request, µs':22}{'Bartizan':>10}{'nginx':>10}{'ModSecurity':>13}"
-            )
+            print(f"{'CPU a request, µs':22}{'Bartizan':>10}{'nginx':>10}{'ModSecurity':>13}")
             row = partial(compare, ours, others)
             row("page view", [page_view(rng) for _ in range(20_000)], 500)
             row("1 KB JSON", [post(order(rng, 1_000)) for _ in range(5_000)], 200)
             row("100 KB JSON", [post(order(rng, 100_000)) for _ in range(100)], 8)
             row("10 MB JSON", [post(order(rng, 10_000_000))] * 3, 0)
-            print(
-                f"ready in {ours.ready_seconds * 1e3:.0f} ms; {ours.megabytes():.0f} MB resident"
-            )
+            print(f"ready in {ours.ready_seconds * 1e3:.0f} ms; {ours.megabytes():.0f} MB resident")
             before = ours.cpu_seconds()
             time.sleep(3)
-            print(
-                f"CPU in 3 idle seconds: {(ours.cpu_seconds() - before) * 1e3:.2f} ms"
-            )
+            print(f"CPU in 3 idle seconds: {(ours.cpu_seconds() - before) * 1e3:.2f} ms")
         with firewall(args.port + 4, args.port, "--threads=1") as ours:
             upload(ours, args.upload)
             suspect_bodies(ours, rng)
 
 
-def compare(
-    ours: Firewall, others: Peers, name: str, requests: list[bytes], slow: int
-) -> None:
+def compare(ours: Firewall, others: Peers, name: str, requests: list[bytes], slow: int) -> None:
     """ModSecurity gets only the first `slow` requests, and refuses JSON over 128 KB."""
-    own, plain = (
-        cpu_per_request(server, requests) * 1e6 for server in (ours, others.plain)
-    )
+    own, plain = (cpu_per_request(server, requests) * 1e6 for server in (ours, others.plain))
     line = f"{name:22}{own:10.1f}{plain:10.1f}"
     if slow:
         peer = cpu_per_request(others.modsecurity, requests[:slow]) * 1e6
@@ -80,15 +66,11 @@ def upload(ours: Firewall, mebibytes: int) -> None:
         part = b"--cut\r\nContent-Disposition: form-data; name="
         yield part + b'"file"; filename="film.mp4"\r\n\r\n'
         yield from [random.Random(1).randbytes(1 << 20)] * mebibytes
-        yield (
-            b"\r\n" + part + b'"title"\r\n\r\n<script>alert(1)</script>\r\n--cut--\r\n'
-        )
+        yield (b"\r\n" + part + b'"title"\r\n\r\n<script>alert(1)</script>\r\n--cut--\r\n')
 
     before = ours.cpu_seconds()
     connection = http.client.HTTPConnection("127.0.0.1", ours.port)
-    connection.request(
-        "POST", "/", pieces(), {"Content-Type": "multipart/form-data; boundary=cut"}
-    )
+    connection.request("POST", "/", pieces(), {"Content-Type": "multipart/form-data; boundary=cut"})
     status = connection.getresponse().status
     print(
         f"{mebibytes} MiB upload, then an attack: {status}, {ours.cpu_seconds() - before:.1f} s"
@@ -99,9 +81,7 @@ def upload(ours: Firewall, mebibytes: int) -> None:
 def suspect_bodies(ours: Firewall, rng: random.Random) -> None:
     """Sent to an excluded field, so that no finding ends the inspection early."""
     for size in (100_000, 1_000_000, 10_000_000):
-        text = "".join(
-            SUSPECT.replace("a", str(rng.random())[2:7]) for _ in range(size // 72)
-        )
+        text = "".join(SUSPECT.replace("a", str(rng.random())[2:7]) for _ in range(size // 72))
         request = post(json.dumps({"code": text}).encode(), "/snippets/1")
         cost = cpu_per_request(ours, [request]) / len(request)
         print(f"{size} bytes of suspect text: {cost * 1e9:.0f} ns a byte")

@@ -26,13 +26,9 @@ Tally = collections.Counter[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--port", type=int, default=19200, help="the first of two to use"
-    )
+    parser.add_argument("--port", type=int, default=19200, help="the first of two to use")
     parser.add_argument("--seconds", type=int, default=600)
-    parser.add_argument(
-        "--rate", type=int, default=500, help="requests a second, in all"
-    )
+    parser.add_argument("--rate", type=int, default=500, help="requests a second, in all")
     args = parser.parse_args()
 
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -52,17 +48,13 @@ def main() -> None:
         log.count(" reloaded"),
         "reloads",
     )
-    raise SystemExit(
-        set(tally) != {"200", "403"} or log.count(" blocked ") != tally["403"]
-    )
+    raise SystemExit(set(tally) != {"200", "403"} or log.count(" blocked ") != tally["403"])
 
 
 async def soak(ours: Firewall, seconds: int, pause: float) -> Tally:
     tally = Tally()
     end = time.monotonic() + seconds
-    clients = asyncio.gather(
-        *(client(ours.port, n, pause, end, tally) for n in range(CONNECTIONS))
-    )
+    clients = asyncio.gather(*(client(ours.port, n, pause, end, tally) for n in range(CONNECTIONS)))
     for second in range(1, seconds + 1):
         await asyncio.sleep(end - seconds + second - time.monotonic())
         os.kill(ours.pid, signal.SIGHUP)
@@ -75,9 +67,7 @@ async def soak(ours: Firewall, seconds: int, pause: float) -> Tally:
     return tally
 
 
-async def client(
-    port: int, number: int, pause: float, end: float, tally: Tally
-) -> None:
+async def client(port: int, number: int, pause: float, end: float, tally: Tally) -> None:
     """Keeps one connection for the whole run."""
     rng = random.Random(number)
     try:
@@ -85,17 +75,11 @@ async def client(
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         while time.monotonic() < end:
             expected = rng.choice(list(TEXTS))
-            writer.write(
-                request(rng, "q=" + TEXTS[expected].format(rng.randrange(10**6)))
-            )
+            writer.write(request(rng, "q=" + TEXTS[expected].format(rng.randrange(10**6))))
             head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 30)
-            await reader.readexactly(
-                int(re.findall(rb"Content-Length: (\d+)", head)[0])
-            )
+            await reader.readexactly(int(re.findall(rb"Content-Length: (\d+)", head)[0]))
             status = int(head[9:12])
-            tally[
-                str(status) if status == expected else f"{status}, not {expected}"
-            ] += 1
+            tally[str(status) if status == expected else f"{status}, not {expected}"] += 1
             await asyncio.sleep(rng.uniform(0, 2 * pause))
         writer.close()
     except (OSError, EOFError) as error:
