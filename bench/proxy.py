@@ -121,11 +121,16 @@ def order(rng: random.Random, size: int) -> bytes:
             "id": str(uuid.UUID(bytes=rng.randbytes(16))),
             "image": f"https://cdn.shop.example/items/{rng.randbytes(6).hex()}.jpg?width=400",
             "price": rng.randrange(10**4) / 100,
-            "note": f"{rng.choice(SUBJECTS)} {rng.choice(REMARKS)}{rng.choice(ENDINGS)}",
+            # ModSecurity refuses a body of over 1,000 values unread, so the notes are long.
+            "note": " ".join(sentence(rng) for _ in range(9)),
         }
         items.append(json.dumps(item, ensure_ascii=False))
         size -= len(items[-1]) + 1
     return f'{{"items":[{",".join(items)}]}}'.encode()
+
+
+def sentence(rng: random.Random) -> str:
+    return f"{rng.choice(SUBJECTS)} {rng.choice(REMARKS)}{rng.choice(ENDINGS)}"
 
 
 def post(body: bytes, path: str = "/api/orders") -> bytes:
