@@ -156,7 +156,9 @@ fn sqlite_moves_whole_and_every_command_and_page_works_on_postgresql() {
     for path in ["/a", "/b/%00", "/c"] {
         single.ask(get(&format!("{path}?q=%00{}", &XSS_QUERY[3..]), ""));
     }
-    let id = single.stored(3)[0]["id"].as_str().unwrap().to_owned();
+    // Events of one millisecond come in any order.
+    let last = single.stored(3).into_iter().find(|event| event["path"] == "/c").unwrap();
+    let id = last["id"].as_str().unwrap().to_owned();
     single.run(&["exclusions", "add", &id]);
     single.run(&["model", "promote", "built-in"]);
     single.run(&["model", "try", "built-in"]);
