@@ -135,43 +135,6 @@ impl Entry {
             self.host = host;
         }
     }
-
-    /// Turns a target that holds a whole request line into a method and a target.
-    pub(crate) fn split_request_line(&mut self) {
-        let Request { method, target, .. } = &mut self.request;
-        if let Some(space) = memchr::memrchr(b' ', target)
-            && target[space..].starts_with(b" HTTP/")
-        {
-            target.truncate(space);
-        }
-        let length = target.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
-        if length > 0 && target.get(length) == Some(&b' ') {
-            method.clear();
-            method.extend(target[..length].iter().map(|&byte| char::from(byte)));
-            target.drain(..=length);
-        } else if target == b"-" || target.first().is_some_and(|byte| !byte.is_ascii_graphic()) {
-            // A client that sent nothing, or spoke TLS to a plain port, asked for no target.
-            target.clear();
-        }
-        self.split_origin();
-    }
-
-    /// Moves the host out of a target such as `http://host/path`.
-    pub(crate) fn split_origin(&mut self) {
-        let target = &mut self.request.target;
-        let schemes: [&[u8]; 4] = [b"http://", b"https://", b"ws://", b"wss://"];
-        let Some(scheme) = schemes.iter().find(|scheme| target.starts_with(scheme)) else { return };
-        let rest = &target[scheme.len()..];
-        let host = &rest[..memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len())];
-        // Anything stranger than a host name stays in the target, where it is inspected.
-        if host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte)) {
-            host.clone_into(&mut self.host);
-            target.drain(..scheme.len() + self.host.len());
-            if !target.starts_with(b"/") {
-                target.insert(0, b'/');
-            }
-        }
-    }
 }
 
 fn text(bytes: &[u8]) -> Option<Cow<'_, str>> {

@@ -44,16 +44,24 @@ pub(crate) fn open(path: &Path) -> io::Result<Reader> {
 /// Decompresses and transcodes, going by the opening bytes and never by the name.
 pub(crate) fn decode(mut stored: Reader) -> io::Result<Reader> {
     let mut magic = Vec::new();
-    stored.by_ref().take(4).read_to_end(&mut magic)?;
+    stored.by_ref().take(6).read_to_end(&mut magic)?;
     let whole = Cursor::new(magic.clone()).chain(stored);
     let plain: Reader = match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::new(whole)?)
         }
+        [b'P', b'K', 3, 4, ..] => return Err(unread("a zip archive or a spreadsheet")),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => return Err(unread("a spreadsheet")),
+        [0xfd, b'7', b'z', b'X', b'Z', 0] => return Err(unread("compressed with xz")),
+        [b'B', b'Z', b'h', _, b'1', b'A'] => return Err(unread("compressed with bzip2")),
         _ => Box::new(whole),
     };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
+}
+
+fn unread(what: &str) -> io::Error {
+    io::Error::other(format!("it is {what}; only text is read, plain or in gzip or zstd"))
 }
 
 /// A file's name without its folder, its compression or its format: `a/b.jsonl.zst` is `b`.

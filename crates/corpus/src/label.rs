@@ -14,7 +14,7 @@ pub(crate) enum Label {
 const BENIGN: &str = "false no n benign normal norm clean safe good legitimate legit valid \
     harmless negative neg ham plain plaintext none nonmalicious notmalicious nonattack noattack white";
 const ATTACK: &str = "true yes y attack attacks malicious anomalous anom abnormal bad \
-    positive pos evil unsafe injection threat black malware suspicious";
+    positive pos evil unsafe injection threat black malware suspicious defaced defacement hacked";
 
 /// Each class, then its other names with everything but letters and digits removed.
 const CLASSES: [&str; 16] = [

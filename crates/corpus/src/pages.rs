@@ -55,11 +55,7 @@ pub fn map_pages<T: Send>(
 ) -> Result<(Vec<T>, Skipped), Error> {
     map_records(path, |line, record| {
         let Stored { html, label, group, hard } = parse(record)?;
-        let defaced = match text(&label).to_lowercase().as_str() {
-            "defaced" | "defacement" | "hacked" | "1" => true,
-            "0" => false,
-            other => Label::parse(other, &[]).ok_or(Fault::NoLabel)? != Label::Benign,
-        };
+        let defaced = Label::parse(&text(&label), &[]).ok_or(Fault::NoLabel)? != Label::Benign;
         let own = || format!("{}:{line}", input::source_name(path));
         let group = if group.is_null() { own() } else { text(&group) };
         Ok(read(PageRow { defaced, group, hard: hard == true, html, file: path.to_owned(), line }))

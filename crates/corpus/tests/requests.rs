@@ -80,6 +80,19 @@ fn access_logs_with_the_usual_extras() {
         format!("{COMBINED} 17 \"web@docker\" \"http://10.0.0.2:80\" 3ms"),
         format!("web-1  | {COMBINED}"),
         format!("May 17 12:05:03 box nginx[42]: {COMBINED}"),
+        format!("<190>1 2015-05-17T10:05:03Z 10.0.0.5 nginx 42 - - {COMBINED}"),
+        format!("2015-05-17T10:05:03.1Z stdout F {COMBINED}"),
+        format!("2015-05-17T10:05:03.1Z {COMBINED}"),
+        format!("[pod/web/nginx] {COMBINED}"),
+        format!("access.log.1:{COMBINED}"),
+        format!("10.0.0.1 {COMBINED}"),
+        format!("198.51.100.1, {COMBINED}"),
+        format!("\0\0\0{COMBINED}"),
+        format!(r#"{COMBINED} rt=0.1 uct="0.0" urt="0.1""#),
+        format!(r#"{{"path":"/var/log/a","host":"box","message":{COMBINED:?}}}"#),
+        COMBINED.replace(".7 - -", ".7:51234 - -"),
+        COMBINED.replace(".7 - -", ".7 identd -"),
+        COMBINED.replace("] ", "] 0.004 "),
     ] {
         assert_eq!(only(&same), plain, "{same}");
     }
@@ -93,6 +106,72 @@ fn access_logs_with_the_usual_extras() {
             .text
             .ends_with("X-Forwarded-For: 198.51.100.1|")
     );
+}
+
+#[test]
+fn the_parties_are_told_apart() {
+    for (from, to, about) in [
+        ("192.0.2.7", "shop.example:80 2001:db8::7", "2001:db8::7 shop.example:80"),
+        ("192.0.2.7", "box apache2: shop.example [2001:db8::7]:5", "2001:db8::7 shop.example"),
+        ("192.0.2.7 -", "intranet ::ffff:192.0.2.7 identd", "::ffff:192.0.2.7 intranet"),
+        ("192.0.2.7", "shop.example pc.example", "pc.example shop.example"),
+        ("] ", "] shop.example ", "192.0.2.7 shop.example"),
+        ("] ", r#"] "shop.example" "#, "192.0.2.7 shop.example"),
+        ("- -", r#"- [1] \"x"#, "192.0.2.7 -"),
+    ] {
+        let seen = only(COMBINED.replace(from, to));
+        assert_eq!(seen.about, format!("{about} 2015-05-17T10:05:03Z 200"));
+        assert!(seen.text.starts_with("GET /a?b=1|"), "{seen:?}");
+    }
+}
+
+#[test]
+fn a_quote_hides_nothing_in_a_log_that_escapes_none() {
+    let start = r#"::1 - - [17/May/2015:10:05:03 +0000] "GET /?q="\x41 HTTP/1.1" 200 2"#;
+    let traefik = format!(r#"{start} "a" b" c" "d" e" f\" 2 "web@file" "http://10.0.0.2" 0ms"#);
+    assert_eq!(only(traefik).text, r#"GET /?q="\x41|Referer: a" b" c|User-Agent: d" e" f\|"#);
+    assert!(only(format!(r#"{start} "-" "d" e""#)).text.ends_with(r#"|User-Agent: d" e|"#));
+}
+
+#[test]
+fn other_formats_are_named_and_not_misread() {
+    for (text, fault) in [
+        (COMBINED.replace("200 5", r#""200" "5""#) + " 123 4", Fault::NotLogLine),
+        (r#"2015/05/17 10:05:03 [warn] 7#7: open "/a" - failed"#.into(), Fault::NotLogLine),
+        (r#"say {"url":"/a"}"#.into(), Fault::NotLogLine),
+        (r#"{"path":"/var/log/a","message":"started"}"#.into(), Fault::NotLogLine),
+        (r#"{"log":{"level":"info"},"url":{"path":"/a"}}"#.into(), Fault::NoRequest),
+    ] {
+        assert_eq!(read(&text), [Err((1, fault))], "{text}");
+    }
+    for (magic, name) in [(&b"PK\x03\x04"[..], "zip"), (b"\xfd7zXZ\0", "xz"), (b"BZh91AY", "bzip2")]
+    {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, magic).unwrap();
+        assert!(Source::open(file.path()).err().unwrap().to_string().contains(name));
+    }
+}
+
+#[test]
+fn no_member_of_a_json_line_displaces_the_request() {
+    for line in [
+        r#"{"RequestMethod":"GET","RequestPath":"/a?b=1","DownstreamStatus":200}"#,
+        r#"{"request":"GET /a?b=1 HTTP/1.1","status":200,"text":"OK","args":"c=rewritten"}"#,
+        r#"{"method":"GET","uri":"/a?b=1","query":"b=1","status":200,"target":"10.0.0.2:80"}"#,
+        r#"{"method":"GET","uri":"/a","args":"b=1","status":200,"host":"_","message":"done"}"#,
+    ] {
+        for prefix in ["", "web-1  | ", "2015/05/17 10:05:03\t\x1b[34mINFO\x1b[0m\thandled\t"] {
+            assert_eq!(only(format!("{prefix}{line}")).text, "GET /a?b=1|", "{line}");
+        }
+    }
+    for (line, text) in [
+        (r#"{"RequestPath":"/a?b=1","request_Uri":"/c"}"#, " /a?b=1|Uri: /c|"),
+        (r#"{"uri":"/a?c","args":"b=1"}"#, " /a%3Fc?b=1|"),
+        (r#"{"uri":"/","server_name":"a","host":"b","http_host":"c"}"#, " /|Host: c|"),
+        (r#"{"uri":"/","remote_user":"ann"}"#, " /|Remote-User: ann|"),
+    ] {
+        assert_eq!(only(line).text, text);
+    }
 }
 
 #[test]
@@ -112,6 +191,10 @@ fn odd_request_lines_are_kept_whole() {
         ("GET /old", "GET /old|"),
         ("${odd}", " ${odd}|"),
         ("-", " |"),
+        ("get /a HTTP/2.0", "get /a|"),
+        ("M-SEARCH * HTTP/1.1", "M-SEARCH *|"),
+        ("GET HTTP://shop.example/a HTTP/1.1", "GET /a|Host: shop.example|"),
+        ("GET / HTTP/${odd}", "GET / HTTP/${odd}|"),
         (r"\x16\x03\x01", " |"),
     ] {
         assert_eq!(
@@ -195,6 +278,10 @@ fn har_entries_count_from_one() {
     ];
     assert_eq!(texts(HAR), expected);
     assert_eq!(read(HAR).remove(0).unwrap().about, "- shop.example 2015-05-17T10:05:03Z 201");
+    for local in ["chrome-extension://abc", "file:///etc/passwd", "data:text/html,<b>"] {
+        assert!(texts(HAR.replace("http://shop.example", local))[2].starts_with("3 POST |"));
+    }
+    assert_eq!(read(r#"{"log":{"entries":[]}}"#), []);
     assert_eq!(texts(&HAR[..HAR.len() - 20])[2], "(3, BrokenJson)");
     assert_eq!(texts(HAR.replace(r#"]}\"{"#, &r#"\\\"]"#.repeat(200_000))), expected);
 }
@@ -202,7 +289,7 @@ fn har_entries_count_from_one() {
 const RAW: &str = "POST /a HTTP/1.1\r\nContent-Length: 18\r\n\r\nGET /in HTTP/1.1\r\n\r\n\
     GET http://shop.example/b c HTTP/1.1\r\nA: 1\r\n 2\r\n\r\nstray\r\n\
     HTTP/1.1 200 OK\r\n\r\n<html>\r\n\
-    PUT /d HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\n\r\n";
+    PUT /d HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\nSum: 1\r\n\r\n";
 
 #[test]
 fn raw_requests_end_where_their_framing_says() {
@@ -210,7 +297,7 @@ fn raw_requests_end_where_their_framing_says() {
         "1 POST /a|Content-Length: 18|GET /in HTTP/1.1\r\n",
         "6 GET /b c|A: 1 2|Host: shop.example|",
         "(10, NotHttp)",
-        "14 PUT /d|Transfer-Encoding: chunked|abc",
+        "14 PUT /d|Transfer-Encoding: chunked|Sum: 1|abc",
     ];
     assert_eq!(texts(RAW), expected);
 }

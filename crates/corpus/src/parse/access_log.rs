@@ -1,36 +1,64 @@
 //! The common and combined log formats:
 //! `[vhost] client ident user [time] "request" status size ["referer" "agent" [anything]]`.
 
+use memchr::{memchr, memmem};
+
 use super::escapes::{closing_quote, unescape};
+use super::{parties, request_line};
 use crate::{Entry, Fault};
+
+type Append = fn(&[u8], &mut Vec<u8>);
 
 pub(super) fn parse(line: &[u8], entry: &mut Entry) -> Result<(), Fault> {
     let (before, time, rest) = around_time(line).ok_or(Fault::NotLogLine)?;
-    let (request, rest) = around_request_end(rest).ok_or(Fault::NotLogLine)?;
+    let (between, rest) = around_request_start(rest).ok_or(Fault::NotLogLine)?;
+    let traefik = without_traefik_fields(rest);
+    let (request, rest) = around_request_end(traefik.unwrap_or(rest)).ok_or(Fault::NotLogLine)?;
+    let append: Append =
+        if traefik.is_some() { |text, out| out.extend_from_slice(text) } else { unescape };
     entry.time.extend_from_slice(time);
     entry.status = super::status(rest);
-    read_client(before.trim_ascii(), entry);
-    unescape(request, &mut entry.request.target);
-    entry.split_request_line();
-    if let Some(quote) = memchr::memchr(b'"', rest) {
-        read_headers(&rest[quote + 1..], entry);
+    parties::read(before, between, entry);
+    append(request, &mut entry.request.target);
+    request_line::split(entry);
+
+    let quoted = memchr(b'"', rest).map_or(&[][..], |quote| &rest[quote + 1..]);
+    let values = if traefik.is_some() { unescaped_values(quoted) } else { escaped_values(quoted) };
+    // A third quoted field is X-Forwarded-For in the format that nginx ships with.
+    for (name, value) in ["Referer", "User-Agent", "X-Forwarded-For"].into_iter().zip(values) {
+        if !matches!(value, b"" | b"-") {
+            append(value, entry.add_header(name));
+        }
     }
     Ok(())
 }
 
-/// What precedes the bracketed time, the time, and all after the request's opening quote.
+/// What precedes the bracketed time, the time, and what follows it.
 fn around_time(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     let mut ends = memchr::memchr_iter(b']', line);
     let close =
         ends.find(|&at| line[at..].starts_with(b"] ") && starts_request(&line[at + 2..]))?;
     let open = memchr::memrchr(b'[', &line[..close])?;
-    let quote = close + memchr::memchr(b'"', &line[close..])?;
-    Some((&line[..open], &line[open + 1..close], &line[quote + 1..]))
+    let time = &line[open + 1..close];
+    // An error log has `[warn]` there.
+    let is_word = time.iter().all(u8::is_ascii_alphabetic);
+    (!is_word).then_some((&line[..open], time, &line[close + 2..]))
 }
 
-/// Some formats put the host or a duration between the time and the request.
+/// A user's name may hold brackets too, but its quotes are escaped.
 fn starts_request(text: &[u8]) -> bool {
-    text.iter().take(256).find(|byte| matches!(byte, b'"' | b'[')) == Some(&b'"')
+    text.iter().take(256).find(|byte| matches!(byte, b'"' | b'[' | b'\\')) == Some(&b'"')
+}
+
+/// Some formats put the host or a duration before the request, and some quote it.
+fn around_request_start(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let quote = memchr(b'"', text)?;
+    let rest = &text[quote + 1..];
+    let (word, after) = rest.split_at(rest.iter().take_while(|byte| **byte != b' ').count());
+    Some(match (word.strip_suffix(b"\""), after.strip_prefix(b" \"")) {
+        (Some(word), Some(request)) => (word, request),
+        _ => (text[..quote].trim_ascii(), rest),
+    })
 }
 
 /// The request ends at the quote before the status, even in a log that escapes nothing.
@@ -43,37 +71,53 @@ fn around_request_end(text: &[u8]) -> Option<(&[u8], &[u8])> {
         if has_status || rest.starts_with(b"- ") {
             return Some((&text[..quote], rest));
         }
+        // Another format, whose fields would pass for a part of the target.
+        if request_line::without_version(&text[..quote]).is_some() {
+            return None;
+        }
         from = quote + 1;
     }
 }
 
-/// The client stands before the ident field, which is `-`, and a vhost may stand before that.
-fn read_client(before: &[u8], entry: &mut Entry) {
-    let ident = before.windows(3).position(|three| three == b" - ");
-    let end = ident.or_else(|| memchr::memchr(b' ', before)).unwrap_or(before.len());
-    let mut words = before[..end].rsplit(|&byte| byte == b' ');
-    entry.client.extend_from_slice(words.next().unwrap_or_default());
-    // Forwarded addresses end in a comma, and a syslog or container prefix in a colon or bar.
-    if let Some(host) =
-        words.next().filter(|word| word.last().is_some_and(u8::is_ascii_alphanumeric))
-    {
-        entry.host.extend_from_slice(host);
-    }
-    if let Some(user) =
-        ident.map(|at| &before[at + 3..]).filter(|user| !matches!(*user, b"-" | b"\"\""))
-    {
-        unescape(user, entry.add_header("Remote-User"));
+/// Traefik escapes nothing, and ends a line with `17 "router" "server" 3ms`.
+fn without_traefik_fields(line: &[u8]) -> Option<&[u8]> {
+    let mut words = line.strip_suffix(b"ms")?.rsplitn(5, |&byte| byte == b' ');
+    let is_number = |word: &[u8]| word.iter().all(u8::is_ascii_digit);
+    let is_name = |word: &[u8]| word == b"-" || word.starts_with(b"\"");
+    let fits = is_number(words.next()?)
+        && is_name(words.next()?)
+        && is_name(words.next()?)
+        && is_number(words.next()?);
+    words.next().filter(|_| fits)
+}
+
+/// Wherever the two are parted, all of their text is in one of them.
+fn unescaped_values(text: &[u8]) -> [&[u8]; 3] {
+    let text = text.strip_suffix(b"\"").unwrap_or(text);
+    match memmem::find(text, b"\" \"") {
+        Some(at) => [&text[..at], &text[at + 3..], b""],
+        None => [text, b"", b""],
     }
 }
 
-/// A third quoted field is X-Forwarded-For in the format that nginx ships with.
-fn read_headers(mut text: &[u8], entry: &mut Entry) {
-    for name in ["Referer", "User-Agent", "X-Forwarded-For"] {
-        let (value, rest) = text.split_at(closing_quote(text).unwrap_or(text.len()));
-        if !matches!(value, b"" | b"-") {
-            unescape(value, entry.add_header(name));
+fn escaped_values(text: &[u8]) -> [&[u8]; 3] {
+    let (mut values, mut rest) = ([&[][..]; 3], text);
+    for value in &mut values {
+        (*value, rest) = rest.split_at(closing_quote(rest).unwrap_or(rest.len()));
+        match rest.strip_prefix(b"\" \"") {
+            Some(next) => rest = next,
+            None if rest.get(1..).is_some_and(has_stray_quote) => return unescaped_values(text),
+            None => break,
         }
-        let Some(next) = rest.strip_prefix(b"\" \"") else { return };
-        text = next;
     }
+    values
+}
+
+/// Whether what follows the last value cannot be further fields, so that the log escapes nothing.
+fn has_stray_quote(mut rest: &[u8]) -> bool {
+    let mut is_open = false;
+    while let Some(quote) = closing_quote(rest) {
+        (rest, is_open) = (&rest[quote + 1..], !is_open);
+    }
+    is_open && rest.is_empty()
 }

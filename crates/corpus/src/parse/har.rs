@@ -1,6 +1,7 @@
 //! One entry of a HAR capture.
 
 use super::json::{self, Json};
+use super::request_line;
 use crate::{Entry, Fault, Shown};
 
 pub(super) fn parse(record: &[u8], entry: &mut Entry) -> Result<(), Fault> {
@@ -33,13 +34,18 @@ pub(super) fn parse(record: &[u8], entry: &mut Entry) -> Result<(), Fault> {
 fn read_url(url: Json<'_>, entry: &mut Entry) {
     let target = &mut entry.request.target;
     url.append_to(target);
-    let is_local = target.starts_with(b"data:") || target.starts_with(b"blob:");
-    target.truncate(if is_local {
-        0
-    } else {
-        memchr::memchr(b'#', target).unwrap_or(target.len())
-    });
-    entry.split_origin();
+    let end = memchr::memchr(b'#', target).unwrap_or(target.len());
+    target.truncate(if is_local(target) { 0 } else { end });
+    request_line::split_origin(entry);
+}
+
+/// Such as `data:…` and `chrome-extension://…`.
+fn is_local(url: &[u8]) -> bool {
+    let length = url.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count();
+    match url.split_at(length) {
+        (b"data" | b"blob" | b"about", [b':', ..]) => true,
+        (_, rest) => rest.starts_with(b"://") && request_line::web_scheme(url).is_none(),
+    }
 }
 
 fn read_body(posted: Json<'_>, entry: &mut Entry) -> Result<(), Fault> {

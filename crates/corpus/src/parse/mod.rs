@@ -6,19 +6,16 @@ mod har;
 mod http;
 mod json;
 mod json_line;
+mod json_names;
+mod parties;
+pub(crate) mod request_line;
 
 use crate::batch::Format;
-use crate::{Entry, Fault};
+use crate::{Entry, Fault, Shown};
 
 pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result<(), Fault> {
     match format {
-        Format::Lines if record.starts_with(br#"{"log":""#) => {
-            // Docker keeps each line of a container's output as a string in an object.
-            let mut inner = Vec::new();
-            json::Json::new(record).pick(["log"])[0].append_to(&mut inner);
-            line(inner.trim_ascii_end(), entry)
-        }
-        Format::Lines | Format::Array => line(record, entry),
+        Format::Lines | Format::Array => line(record, entry, json_line::parse),
         Format::Har => har::parse(record, entry),
         Format::Http => {
             http::parse(record, entry);
@@ -29,18 +26,37 @@ pub(crate) fn record(format: Format, record: &[u8], entry: &mut Entry) -> Result
     Ok(())
 }
 
-/// Whether `opening` starts a JSON array whose first item is a row or a logged request.
+/// Whether `opening` starts a JSON array whose first item is a row, a page or a logged request.
 pub(crate) fn opens_array(opening: &[u8]) -> bool {
     let first = json::Json::new(opening).items().next();
-    first.is_some_and(|item| json_line::parse(item, &mut Entry::default()).is_ok())
+    first.is_some_and(|item| {
+        !item.pick(["html"])[0].is_blank() || json_line::parse(item, &mut Entry::default()).is_ok()
+    })
 }
 
-fn line(line: &[u8], entry: &mut Entry) -> Result<(), Fault> {
+fn line(
+    line: &[u8],
+    entry: &mut Entry,
+    parse_json: fn(json::Json<'_>, &mut Entry) -> Result<(), Fault>,
+) -> Result<(), Fault> {
     if line.trim_ascii_start().starts_with(b"{") {
-        json_line::parse(json::Json::new(line), entry)
-    } else {
-        access_log::parse(line, entry)
+        return parse_json(json::Json::new(line), entry);
     }
+    // Syslog, containers and Caddy's console format put some words before a line of JSON.
+    if let Some(object) = object_after_prefix(line) {
+        let is_logged = |entry: &Entry| entry.shown != Shown::Value && entry.status.is_some();
+        if parse_json(json::Json::new(object), entry).is_ok() && is_logged(entry) {
+            return Ok(());
+        }
+        entry.reset(entry.line);
+    }
+    access_log::parse(line, entry)
+}
+
+fn object_after_prefix(line: &[u8]) -> Option<&[u8]> {
+    let quote = memchr::memchr(b'"', line.strip_suffix(b"}")?)?;
+    let prefix = line[..quote].trim_ascii_end().strip_suffix(b"{")?;
+    prefix.last()?.is_ascii_whitespace().then_some(&line[prefix.len()..])
 }
 
 /// The number that the first three bytes spell.

@@ -21,6 +21,8 @@ pub(super) struct Scanner {
     /// The start of the latest string, which before a bracket is its key.
     key: Vec<u8>,
     in_entries: bool,
+    /// Other JSON opens with a `log` object too.
+    lacks_entries: bool,
     in_request: bool,
     entry: Vec<u8>,
     count: u64,
@@ -29,7 +31,8 @@ pub(super) struct Scanner {
 impl Scanner {
     pub fn new(format: Format) -> Self {
         let is_bare_array = format == Format::Array;
-        Self { is_bare_array, depth: if is_bare_array { LOG } else { 0 }, ..Self::default() }
+        let depth = if is_bare_array { LOG } else { 0 };
+        Self { is_bare_array, depth, lacks_entries: format == Format::Har, ..Self::default() }
     }
 
     /// Takes all the bytes at hand.
@@ -51,8 +54,10 @@ impl Scanner {
     pub fn finish(&mut self, batch: &mut Batch) {
         if self.in_entries || (self.depth > 0 && self.count == 0) {
             batch.mark(self.count + 1, Err(Fault::BrokenJson));
+        } else if self.lacks_entries {
+            batch.mark(1, Err(Fault::NoRequest));
         }
-        (self.in_entries, self.depth) = (false, 0);
+        (self.in_entries, self.lacks_entries, self.depth) = (false, false, 0);
     }
 
     fn string(&mut self, bytes: &[u8]) -> usize {
@@ -79,6 +84,7 @@ impl Scanner {
                     ENTRY => self.in_request = self.is_bare_array || self.key == b"request\"",
                     _ => {}
                 }
+                self.lacks_entries &= !self.in_entries;
                 self.keep(&[byte]);
                 self.depth += 1;
             }

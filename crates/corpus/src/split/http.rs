@@ -3,6 +3,7 @@
 //! Such files are edited by hand, so a Content-Length counts only where the text agrees with it.
 
 use super::window::Window;
+use crate::parse::request_line;
 use crate::{Batch, Fault, RECORD_LIMIT};
 
 /// Takes one request, one response or one stray line from `window`.
@@ -13,7 +14,7 @@ pub(super) fn cut(window: &mut Window, batch: &mut Batch) {
         return window.skip_line();
     };
     let first = &window.bytes()[..first_end];
-    if is_request_line(first) {
+    if request_line::is_whole(first) {
         if let Some(end) = request_end(window, first_end) {
             batch.push(line, &window.bytes()[..end]);
             window.consume(end);
@@ -31,24 +32,12 @@ pub(super) fn cut(window: &mut Window, batch: &mut Batch) {
     }
 }
 
-pub(super) fn is_request_line(line: &[u8]) -> bool {
-    let line = line.trim_ascii_end();
-    let method = line.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
-    method >= 3
-        && line.get(method) == Some(&b' ')
-        && memchr::memrchr(b' ', line).is_some_and(|at| at > method && is_version(&line[at + 1..]))
-}
-
 fn is_status_line(line: &[u8]) -> bool {
-    memchr::memchr(b' ', line).is_some_and(|at| is_version(&line[..at]))
-}
-
-fn is_version(word: &[u8]) -> bool {
-    matches!(word.strip_prefix(b"HTTP/"), Some([b'0'..=b'9'] | [b'0'..=b'9', b'.', b'0'..=b'9']))
+    memchr::memchr(b' ', line).is_some_and(|at| request_line::is_version(&line[..at]))
 }
 
 fn starts_message(line: &[u8]) -> bool {
-    is_request_line(line) || is_status_line(line)
+    request_line::is_whole(line) || is_status_line(line)
 }
 
 fn skip_message(window: &mut Window) {

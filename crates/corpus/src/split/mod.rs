@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::batch::Format;
+use crate::parse::request_line;
 use crate::{Batch, Entry, Error, Fault, input, parse};
 use window::Window;
 
@@ -98,8 +99,8 @@ fn recognise(window: &mut Window) -> Format {
     }
     window.adopt_line_ending();
     let first_known =
-        opening_lines(window).find(|line| http::is_request_line(line) || is_readable(line));
-    if first_known.is_some_and(http::is_request_line) { Format::Http } else { Format::Lines }
+        opening_lines(window).find(|line| request_line::is_whole(line) || is_readable(line));
+    if first_known.is_some_and(request_line::is_whole) { Format::Http } else { Format::Lines }
 }
 
 /// The first few whole lines at hand that are not blank.

@@ -1,0 +1,69 @@
+//! The parts of `GET http://host/path HTTP/1.1`.
+
+use bartizan_request::Request;
+
+use crate::Entry;
+
+/// Whether a line of raw HTTP opens a request.
+pub(crate) fn is_whole(line: &[u8]) -> bool {
+    without_version(line.trim_ascii_end()).and_then(method).is_some_and(|method| method.len() >= 3)
+}
+
+pub(crate) fn is_version(word: &[u8]) -> bool {
+    matches!(word.strip_prefix(b"HTTP/"), Some([b'0'..=b'9'] | [b'0'..=b'9', b'.', b'0'..=b'9']))
+}
+
+pub(super) fn without_version(line: &[u8]) -> Option<&[u8]> {
+    let space = line.len().checked_sub(line.iter().rev().take(9).position(|&b| b == b' ')? + 1)?;
+    is_version(&line[space + 1..]).then_some(&line[..space])
+}
+
+/// Turns a target that holds a whole request line into a method and a target.
+pub(super) fn split(entry: &mut Entry) {
+    let Request { method: known, target, .. } = &mut entry.request;
+    target.truncate(without_version(target).unwrap_or(target).len());
+    if let Some(method) = method(target) {
+        known.clear();
+        known.extend(method.iter().map(|&byte| char::from(byte)));
+        target.drain(..=known.len());
+    } else if target == b"-" || target.first().is_some_and(|byte| !byte.is_ascii_graphic()) {
+        // A client that sent nothing, or spoke TLS to a plain port, asked for no target.
+        target.clear();
+    }
+    split_origin(entry);
+}
+
+/// Moves the host out of a target such as `http://host/path`.
+pub(super) fn split_origin(entry: &mut Entry) {
+    let target = &mut entry.request.target;
+    let Some(scheme) = web_scheme(target) else { return };
+    let rest = &target[scheme..];
+    let host = &rest[..memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len())];
+    // Anything stranger than a host name stays in the target, where it is inspected.
+    if host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte)) {
+        host.clone_into(&mut entry.host);
+        target.drain(..scheme + entry.host.len());
+        if !target.starts_with(b"/") {
+            target.insert(0, b'/');
+        }
+    }
+}
+
+/// The length of `https://` or the like, if `url` starts so.
+pub(super) fn web_scheme(url: &[u8]) -> Option<usize> {
+    let starts = |scheme: &&[u8]| {
+        url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+    };
+    [&b"http://"[..], b"https://", b"ws://", b"wss://"].into_iter().find(starts).map(<[u8]>::len)
+}
+
+/// A word in small letters is a method only before a path, since it may open an attack.
+fn method(line: &[u8]) -> Option<&[u8]> {
+    let length =
+        line.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count();
+    let (word, rest) = line.split_at(length);
+    let is_method = word.first()?.is_ascii_alphabetic()
+        && rest.starts_with(b" ")
+        && (rest.starts_with(b" /") || !word.iter().any(u8::is_ascii_lowercase));
+    is_method.then_some(word)
+}
