@@ -91,3 +91,12 @@ fn the_hard_set_loads_whole_and_covers_each_class() {
     }
     assert!(all["classes"]["benign"]["rows"].as_u64() >= Some(400));
 }
+
+#[test]
+fn a_class_for_every_row_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows: String = (0..300).map(|at| format!("a,1,kind {at}\n")).collect();
+    fs::write(folder.path().join("rows.csv"), format!("text,label,type\n{rows}")).unwrap();
+    let refusal = String::from_utf8(eval(folder.path(), &["rows.csv"]).stderr).unwrap();
+    assert!(refusal.contains("names 300 classes"), "{refusal}");
+}

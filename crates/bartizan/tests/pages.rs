@@ -85,3 +85,24 @@ fn the_cnn_learns_page_rows_and_is_no_request_model() {
     assert_eq!(first_line(scored)["accuracy"], 1.0);
     assert!(run(folder.path(), "scan rows.jsonl --model cnn").1.contains("holds a page model"));
 }
+
+#[test]
+fn only_pages_are_measured_as_pages() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let rows = json!([{"label": "normal", "html": SHOP}, {"label": "Defaced.", "html": DEFACED}]);
+    std::fs::create_dir(folder.join("bad")).unwrap();
+    for (name, text) in [
+        ("bad/index.html", DEFACED),
+        ("bad/logo.png", "PNG"),
+        ("index.php", SHOP),
+        ("rows.json", &format!("{rows:#}")),
+    ] {
+        std::fs::write(folder.join(name), text).unwrap();
+    }
+    for data in ["--attack bad --benign index.php", "rows.json"] {
+        let figures = first_line(run(folder, &format!("eval --json {data}")));
+        assert_eq!((&figures["rows"], &figures["accuracy"]), (&json!(2), &json!(1.0)), "{data}");
+    }
+    assert!(run(folder, "eval --attack rows.json").1.contains("without --benign or --attack"));
+}

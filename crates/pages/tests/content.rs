@@ -1,4 +1,4 @@
-use bartizan_pages::{Page, PageModel};
+use bartizan_pages::{Page, PageModel, decode};
 
 fn is_defaced(html: &str) -> bool {
     PageModel::embedded().judge(&Page::parse(html)).defaced
@@ -34,5 +34,37 @@ fn a_dark_page_is_no_defacement_for_that_alone() {
              text-align: center }}</style><img src=/logo.svg alt='Our logo'><h1>{text}</h1>"
         );
         assert!(!is_defaced(&html), "{text}");
+    }
+}
+
+#[test]
+fn text_is_found_where_a_browser_finds_it() {
+    for html in [
+        "<svg><title/><style/></svg><p>Seen</p>",
+        "<!-- a --!><p>Seen</p><!-- b -->",
+        "<!--><!--!> a --><p>Seen</p>",
+        "<script>'</scripts>Unseen'</script>Seen",
+        "Seen<br>",
+    ] {
+        assert_eq!(Page::parse(html).outline(), "Seen\n", "{html}");
+    }
+    let refresh = "<meta http-equiv=refresh name=a content='0;//evil.example' content=5>";
+    assert_eq!(Page::parse(&format!("Warning {refresh}")).redirects(), ["evil.example"]);
+}
+
+#[test]
+fn a_page_scores_the_same_however_it_was_saved() {
+    let html =
+        format!("<meta charset=latin1>{}<h1>Site piraté par Moloko</h1>", "<br>\n".repeat(140));
+    let judge = |bytes: &[u8]| PageModel::embedded().judge(&Page::parse(&decode(bytes, "")));
+    let utf16 = format!("\u{feff}{html}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [
+        html.replace('\n', "\r\n").into(),
+        html.replace('é', "e\u{301}").into(),
+        format!("\u{feff}{html}").into(),
+        html.chars().map(|letter| letter as u8).collect::<Vec<_>>(),
+        utf16,
+    ] {
+        assert_eq!(judge(&saved), judge(html.as_bytes()));
     }
 }

@@ -4,6 +4,7 @@ pub(super) mod figures;
 mod misses;
 pub(super) mod text;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -20,6 +21,9 @@ use super::backdoors::TriggerArgs;
 use super::data::DataArgs;
 use super::model::PolicyArgs;
 use figures::Figures;
+
+/// The confusion matrix grows with the square of this.
+const MOST_CLASSES: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,6 +51,13 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         anyhow::ensure!(!is_input, "{}: --misses would overwrite the data", path.display());
     }
     let rows = args.data.load()?;
+    let classes: HashSet<_> = rows.iter().filter_map(|row| row.class.as_ref()).collect();
+    anyhow::ensure!(
+        classes.len() <= MOST_CLASSES,
+        "the data names {} classes of attack, and the most is {MOST_CLASSES}; rename the column \
+         that is taken for the class",
+        classes.len()
+    );
     let progress = ProgressBar::new(rows.len() as u64);
     let judge = |content: &Content| match content {
         Content::Value(value) => policy.judge_value(value.as_bytes()),

@@ -2,6 +2,8 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
+use super::tokens::{Token, Tokens};
+
 /// A page's text, by its byte-order mark, its `Content-Type` or its own declaration, in that order.
 /// A page that declares nothing is UTF-8 if it can be, and Windows-1252 otherwise.
 pub fn decode<'a>(body: &'a [u8], content_type: &str) -> Cow<'a, str> {
@@ -10,9 +12,18 @@ pub fn decode<'a>(body: &'a [u8], content_type: &str) -> Cow<'a, str> {
     let encoding = declared(content_type)
         // Saving a page turns it into UTF-8 and leaves its declaration behind.
         .or_else(|| (!body.is_ascii() && is_utf8()).then_some(UTF_8))
-        .or_else(|| declared(&head()).map(Encoding::output_encoding))
+        .or_else(|| declared_in_page(&head()).map(Encoding::output_encoding))
         .unwrap_or(WINDOWS_1252);
     encoding.decode(body).0
+}
+
+/// A script's or a form's `charset` says nothing of the page.
+fn declared_in_page(head: &str) -> Option<&'static Encoding> {
+    let in_meta = Tokens(head).find_map(|token| match token {
+        Token::Open { name, attributes, .. } if name.bytes() == b"meta" => declared(attributes),
+        _ => None,
+    });
+    in_meta.or_else(|| declared(head.strip_prefix("<?xml")?.split('>').next()?))
 }
 
 fn declared(text: &str) -> Option<&'static Encoding> {
@@ -34,6 +45,10 @@ mod tests {
         assert!(decode(russian, "text/html").ends_with("Взлом"));
         assert!(decode(russian, "text/html; Charset=\"koi8-r\"").ends_with("бГКНЛ"));
         assert_eq!(decode(b"\xff\xfeh\0i\0", "text/html; charset=koi8-r"), "hi");
+        for start in ["<script charset=utf-8></script>", "<!-- <meta charset=utf-8> -->"] {
+            assert!(decode(&[start.as_bytes(), russian].concat(), "").ends_with("Взлом"));
+        }
+        assert!(decode(b"<?xml encoding='windows-1251'?>\xc2", "").ends_with('В'));
         assert_eq!(decode(b"caf\xe9", ""), "café");
         assert!(decode("<meta charset=latin1>café".as_bytes(), "").ends_with("café"));
     }

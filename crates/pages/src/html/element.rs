@@ -20,16 +20,22 @@ impl<'a> Attributes<'a> {
     pub fn read(inside: &'a str) -> Self {
         let mut found = Self::default();
         for (name, value) in tokens::attributes(inside) {
-            match name.bytes() {
-                b"class" => found.class = value,
-                b"id" => found.id = value,
-                b"style" => found.style = value,
-                b"href" | b"src" => found.address = value,
-                b"name" | b"property" | b"http-equiv" => found.subject = value,
-                b"content" => found.content = value,
-                b"onload" | b"onerror" => found.onload = value,
-                b"hidden" => found.is_hidden = true,
-                _ => {}
+            let known = match name.bytes() {
+                b"class" => &mut found.class,
+                b"id" => &mut found.id,
+                b"style" => &mut found.style,
+                b"href" | b"src" => &mut found.address,
+                b"name" | b"property" | b"http-equiv" => &mut found.subject,
+                b"content" => &mut found.content,
+                b"onload" | b"onerror" => &mut found.onload,
+                other => {
+                    found.is_hidden |= other == b"hidden";
+                    continue;
+                }
+            };
+            // Browsers take the first of a name, and obey `http-equiv` whatever stands beside it.
+            if known.is_empty() || name.bytes() == b"http-equiv" {
+                *known = value;
             }
         }
         found

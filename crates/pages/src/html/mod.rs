@@ -74,7 +74,12 @@ pub(crate) struct Region {
 impl Page {
     /// Reads any text, in time linear in its length.
     pub fn parse(html: &str) -> Self {
-        reader::read(html.trim_start_matches('\u{feff}'))
+        let html = html.trim_start_matches('\u{feff}');
+        // As in a browser, so that a page saved on Windows has the same sizes and the same opening.
+        match memchr::memchr(b'\r', html.as_bytes()) {
+            Some(_) => reader::read(&html.replace("\r\n", "\n").replace('\r', "\n")),
+            None => reader::read(html),
+        }
     }
 
     /// Its text, a line for each block, then where it loads scripts from and redirects to.

@@ -1,6 +1,7 @@
 //! One pass over the tokens, which fills a [`Page`].
 
 use html_escape::decode_html_entities;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::element::Attributes;
 use super::tokens::{Name, Token, Tokens};
@@ -22,7 +23,7 @@ const MOST_ITEMS: usize = 200_000;
 
 pub(super) fn read(html: &str) -> Page {
     let mut reader = Reader { budgets: [MARKUP_BUDGET; 3], ..Reader::default() };
-    let is_markup = html.contains("</") || html.trim_start().starts_with('<');
+    let is_markup = html.trim_start().starts_with('<') || has_tag(html);
     if is_markup {
         reader.feed(html);
     } else {
@@ -43,6 +44,10 @@ pub(super) fn read(html: &str) -> Page {
         }
     }
     page
+}
+
+fn has_tag(text: &str) -> bool {
+    text.contains('>') && Tokens(text).any(|token| !matches!(token, Token::Text(_)))
 }
 
 #[derive(Default)]
@@ -231,8 +236,11 @@ impl Reader {
     }
 
     fn text(&mut self, text: &str) {
-        let text =
+        let mut text =
             if text.trim_ascii().is_empty() { " ".into() } else { decode_html_entities(text) };
+        if !text.is_ascii() && !is_nfc(&text) {
+            text = text.nfc().collect();
+        }
         for (index, word) in text.split(char::is_whitespace).enumerate() {
             let so_far = &self.block.text;
             if index > 0 && !so_far.is_empty() && !so_far.ends_with(' ') {

@@ -1,6 +1,6 @@
 //! HTML as a stream of tags and text, cut where a browser would cut it. Nothing is copied.
 
-use memchr::{memchr, memchr_iter, memchr3, memmem};
+use memchr::{memchr, memchr_iter, memchr3};
 
 /// A tag's name in lower case, padded with zeros. Longer names are cut.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,9 +39,12 @@ impl<'a> Iterator for Tokens<'a> {
         loop {
             match self.0.as_bytes() {
                 [] => return None,
-                [b'<', b'!', b'-', b'-', ..] => {
-                    let end = memmem::find(&self.0.as_bytes()[2..], b"-->");
-                    self.take(end.map_or(self.0.len(), |end| end + 5));
+                comment @ [b'<', b'!', b'-', b'-', ..] => {
+                    let closes = |&at: &usize| {
+                        comment[..at].ends_with(b"--") || comment[4..at].ends_with(b"--!")
+                    };
+                    let end = memchr_iter(b'>', comment).find(closes);
+                    self.take(end.map_or(comment.len(), |end| end + 1));
                 }
                 [b'<', b'!' | b'?', ..] => self.skip_tag(),
                 [b'<', b'/', rest @ ..] => {
@@ -75,12 +78,17 @@ impl<'a> Tokens<'a> {
         let name = Name::new(self.take(name_length(self.0.as_bytes())).as_bytes());
         let attributes = self.take(tag_length(self.0.as_bytes()));
         self.take(1);
-        let is_raw = matches!(name.bytes(), b"script" | b"style" | b"title" | b"textarea");
+        let is_raw = match name.bytes() {
+            // Icons in SVG often have an empty `<title/>`.
+            b"style" | b"title" => !attributes.ends_with('/'),
+            other => matches!(other, b"script" | b"textarea"),
+        };
         let body = is_raw.then(|| {
             let bytes = self.0.as_bytes();
             let closes = |&at: &usize| {
                 let tag = bytes.get(at + 1..at + 2 + name.1);
                 tag.is_some_and(|tag| tag[0] == b'/' && tag[1..].eq_ignore_ascii_case(name.bytes()))
+                    && bytes.get(at + 2 + name.1).is_none_or(ends_name)
             };
             let body = self.take(memchr_iter(b'<', bytes).find(closes).unwrap_or(bytes.len()));
             self.skip_tag();
@@ -91,8 +99,11 @@ impl<'a> Tokens<'a> {
 }
 
 fn name_length(bytes: &[u8]) -> usize {
-    let ends = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b'>' | b'/');
-    bytes.iter().position(ends).unwrap_or(bytes.len())
+    bytes.iter().position(ends_name).unwrap_or(bytes.len())
+}
+
+fn ends_name(byte: &u8) -> bool {
+    byte.is_ascii_whitespace() || matches!(byte, b'>' | b'/')
 }
 
 /// Up to the `>` that is outside any quoted value.

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use bartizan_ml::metrics;
+use bartizan_policy::printable;
 
 use super::figures::Figures;
-use crate::commands::scan::printable;
 
 pub fn write(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
     let all = &figures.overall;

@@ -5,16 +5,16 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use bartizan_corpus::{PageRow, files_under, holds_pages, map_pages};
+use bartizan_corpus::{PageRow, files_under, holds_pages};
 use bartizan_ml::ModelFile;
 use bartizan_ml::metrics::{Confusion, Rates, percent};
 use bartizan_pages::{Judgement, MODEL_KIND};
 use serde::Serialize;
 
+use super::data::{is_saved_page, read};
 use super::model::Model;
 use super::show::say;
 use crate::commands::Outcome;
-use crate::commands::data::DataArgs;
 use crate::commands::eval::{Args, figures::Detection};
 
 /// `eval`, if its data is pages.
@@ -29,7 +29,7 @@ pub fn eval(args: &Args) -> anyhow::Result<Option<Outcome>> {
         return Ok(None);
     }
     let model = Model::load(path)?;
-    let judged = read(&args.data, |mut row| {
+    let judged = read(&args.data, &args.data.benign, |mut row| {
         let judgement = model.judge(&std::mem::take(&mut row.html));
         (row, judgement)
     })?;
@@ -40,41 +40,6 @@ pub fn eval(args: &Args) -> anyhow::Result<Option<Outcome>> {
     let figures = Figures::of(judged.iter().map(|(row, judgement)| (row, judgement.defaced)));
     say(if args.json { serde_json::to_string(&figures)? } else { figures.text() })?;
     Ok(Some(Outcome::NothingFound))
-}
-
-/// What `each` makes of every labelled row, and of every saved page under `--benign` and `--attack`.
-pub fn read<T: Send>(
-    data: &DataArgs,
-    each: impl Fn(PageRow) -> T + Sync,
-) -> anyhow::Result<Vec<T>> {
-    let mut rows = Vec::new();
-    for file in files_under(&data.data)? {
-        ensure!(
-            !is_saved_page(&file),
-            "{}: name a saved page with --benign or --attack",
-            file.display()
-        );
-        let (found, skipped) = map_pages(&file, &each)?;
-        rows.extend(found);
-        if skipped.count() > 0 {
-            eprintln!("bartizan: {skipped}");
-        }
-    }
-    for (paths, defaced) in [(&data.benign, false), (&data.attack, true)] {
-        for file in files_under(paths)?.into_iter().filter(|file| defaced || is_saved_page(file)) {
-            let group = file.display().to_string();
-            let html =
-                bartizan_pages::decode(&std::fs::read(&file).context(group.clone())?, "").into();
-            rows.push(each(PageRow { defaced, group, hard: false, html, file, line: 1 }));
-        }
-    }
-    ensure!(!rows.is_empty(), "the data holds no pages");
-    Ok(rows)
-}
-
-pub fn is_saved_page(file: &Path) -> bool {
-    let ending = file.extension().unwrap_or_default();
-    ["html", "htm", "xhtml"].iter().any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 /// Defaced pages against the rest.

@@ -1,5 +1,6 @@
 //! The commands that judge and watch pages.
 
+mod data;
 mod eval;
 mod history;
 mod judge;

@@ -1,12 +1,15 @@
 //! Trains a page model.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, ensure};
 use bartizan_corpus::{Content, PageRow, files_under, read_unlabelled};
 use bartizan_pages::{Labelled, Lessons, Page, PageCnn, is_held_out};
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::eval::{Figures, is_saved_page, read};
+use super::data::{is_saved_page, read};
+use super::eval::Figures;
 use super::model::Model;
 use super::show::say;
 use crate::commands::Outcome;
@@ -20,7 +23,9 @@ pub fn train(args: &Args) -> anyhow::Result<Option<Outcome>> {
     let is_plain = args.from.is_none() && args.preset.is_none() && !args.lines;
     ensure!(is_plain, "--from, --preset and --lines are for request models");
     let share = args.validation.unwrap_or(0.0);
-    let rows = read(&args.data, |row| row)?;
+    let (normal, texts): (Vec<_>, Vec<_>) =
+        files_under(&args.data.benign)?.into_iter().partition(|file| is_saved_page(file));
+    let rows = read(&args.data, &normal, |row| row)?;
     let (held, rows): (Vec<_>, Vec<_>) =
         rows.iter().partition(|row| is_held_out(&row.group, share, args.seed));
     let has = |defaced| rows.iter().any(|row| row.defaced == defaced);
@@ -33,7 +38,7 @@ pub fn train(args: &Args) -> anyhow::Result<Option<Outcome>> {
             PageCnn::train(&pages, args.seed, epochs(PageCnn::EPOCHS), &mut show_progress());
         (model.to_file(), Model::Cnn(model.into()))
     } else {
-        let harmless = harmless_text(args)?;
+        let harmless = harmless_text(&texts)?;
         let label = |row: &&PageRow| Labelled {
             page: Page::parse(&row.html),
             defaced: row.defaced,
@@ -69,10 +74,8 @@ pub fn train(args: &Args) -> anyhow::Result<Option<Outcome>> {
 }
 
 /// The values in the `--benign` files that are not pages.
-fn harmless_text(args: &Args) -> anyhow::Result<Vec<String>> {
-    let mut files = files_under(&args.data.benign)?;
-    files.retain(|file| !is_saved_page(file));
-    let values = read_unlabelled(&files, false)?.into_iter().filter_map(|row| match row.content {
+fn harmless_text(files: &[PathBuf]) -> anyhow::Result<Vec<String>> {
+    let values = read_unlabelled(files, false)?.into_iter().filter_map(|row| match row.content {
         Content::Value(text) => Some(text),
         Content::Request(_) => None,
     });

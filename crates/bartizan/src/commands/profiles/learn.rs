@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use bartizan_corpus::{Entry, Shown, Skipped, files_under};
+use bartizan_corpus::{Entry, Shown, files_under};
 use bartizan_policy::Policy;
 use bartizan_profile::{Detail, Learner, Observation, Profile, Tally};
 
 use super::show;
 use crate::commands::Outcome;
 use crate::commands::model::{ModelArg, PolicyArgs};
-use crate::commands::scan::pipeline::{self, Step};
+use crate::commands::scan::pipeline::Pipeline;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,28 +97,17 @@ struct Lesson {
 
 impl Reading {
     fn teach(self, files: Vec<PathBuf>, learner: &mut Learner) -> anyhow::Result<()> {
-        let progress = pipeline::progress_bar(&files)?;
-        let mut steps = pipeline::map(files.clone(), progress.clone(), move |one| self.lesson(one));
+        let pipeline = Pipeline::start(&files, move |entry| self.lesson(entry))?;
         for path in &files {
-            let (mut skipped, mut requests) = (Skipped::new(path), 0);
-            loop {
-                let batch = match steps.next().context("reading stopped early")? {
-                    Step::Read(batch) => batch,
-                    Step::End(ending) => break ending?,
-                };
-                requests += batch.requests;
-                batch.unreadable.into_iter().for_each(|line| skipped.add(line));
-                for Lesson { observation, lot, is_attack } in batch.results {
+            let read = pipeline.next_file(path, |lessons| {
+                for Lesson { observation, lot, is_attack } in lessons {
                     let add = if is_attack { Learner::add_attack } else { Learner::add_record };
                     add(learner, observation, lot);
                 }
-            }
-            skipped.require_some(requests)?;
-            if skipped.count() > 0 {
-                progress.suspend(|| writeln!(io::stderr(), "bartizan: {skipped}"))?;
-            }
+                Ok(())
+            });
+            read?.ending?;
         }
-        progress.finish_and_clear();
         Ok(())
     }
 

@@ -2,10 +2,8 @@ use std::borrow::Cow;
 
 use bartizan_corpus::Entry;
 use bartizan_detect::Class;
-use bartizan_policy::{Policy, Verdict};
+use bartizan_policy::{Policy, Verdict, printable, printable_json};
 use serde::Serialize;
-
-use bartizan_policy::{printable, printable_json};
 
 /// A request that the firewall would stop, and where it came from.
 #[derive(Serialize)]

@@ -1,8 +1,9 @@
 use std::fmt;
 
+use bartizan_policy::printable;
+
 use super::flagged::Flagged;
 use super::tally::Tally;
-use bartizan_policy::printable;
 
 /// What a scan found, for a person.
 #[derive(Default)]
