@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,9 @@ Include /usr/share/modsecurity-crs/rules/*.conf
 SecRuleRemoveById 920420
 """
 CONNECTIONS = 8
+TLS_OFFSET = 10
+
+Sender = Callable[[int, Sequence[bytes]], None]
 
 
 @dataclass(frozen=True)
@@ -49,33 +52,48 @@ class Peers:
 
 
 @contextlib.contextmanager
-def peers(base_port: int) -> Iterator[Peers]:
-    """An origin that answers 200, and nginx before it without and with ModSecurity."""
+def peers(base_port: int, files: Path | None = None) -> Iterator[Peers]:
+    """An origin that answers 200, and nginx before it without and with ModSecurity.
+
+    The origin serves `files` under /files/. With its cert.pem and key.pem, each server also speaks
+    TLS and HTTP/2, on a port that is higher by TLS_OFFSET.
+    """
     forward = 'proxy_http_version 1.1; proxy_set_header Connection ""; proxy_pass http://site;'
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "rules").write_text(RULES)
         guard = f"modsecurity on; modsecurity_rules_file {folder}/rules;"
-        locations = ['return 200 "ok";', forward, guard + forward]
+        static = f"location /files/ {{ alias {files}/; }}" if files else ""
+        locations = [f'return 200 "ok"; {static}', forward, guard + forward]
         yield Peers(
             *(
-                stack.enter_context(nginx(folder, base_port + offset, base_port, location))
+                stack.enter_context(nginx(folder, base_port + offset, base_port, location, files))
                 for offset, location in enumerate(locations)
             )
         )
 
 
-def cpu_per_request(server: Server, requests: Sequence[bytes]) -> float:
-    """Sends each request once over kept-alive connections; the answer is in seconds."""
+def cpu_per_request(
+    server: Server, requests: Sequence[bytes], sender: Sender | None = None
+) -> float:
+    """Sends each request once, by default over kept-alive connections. It is in seconds."""
     before = server.cpu_seconds()
     shares = [requests[start::CONNECTIONS] for start in range(CONNECTIONS)]
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        list(pool.map(lambda share: send(server.port, share), shares))
+        list(pool.map(lambda share: (sender or send)(server.port, share), shares))
     return (server.cpu_seconds() - before) / len(requests)
 
 
-def send(port: int, requests: Sequence[bytes]) -> None:
+def connect(port: int) -> socket.socket:
     connection = socket.create_connection(("127.0.0.1", port), timeout=60)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def send(
+    port: int, requests: Sequence[bytes], dial: Callable[[int], socket.socket] = connect
+) -> None:
+    connection = dial(port)
     for request in requests:
         connection.sendall(request)
         response = http.client.HTTPResponse(connection, method=request.split(b" ")[0].decode())
@@ -83,15 +101,19 @@ def send(port: int, requests: Sequence[bytes]) -> None:
         response.read()
         if response.will_close:
             connection.close()
-            connection = socket.create_connection(("127.0.0.1", port), timeout=60)
+            connection = dial(port)
     connection.close()
 
 
 @contextlib.contextmanager
-def nginx(folder: Path, port: int, origin_port: int, location: str) -> Iterator[Server]:
+def nginx(
+    folder: Path, port: int, origin_port: int, location: str, keys: Path | None = None
+) -> Iterator[Server]:
     if is_listening(port):
         raise SystemExit(f"port {port} is in use")
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    tls = f"""listen 127.0.0.1:{port + TLS_OFFSET} ssl http2; ssl_protocols TLSv1.3;
+        ssl_certificate {keys}/cert.pem; ssl_certificate_key {keys}/key.pem;"""
     config = folder / f"{port}.conf"
     config.write_text(f"""
         load_module /usr/lib/nginx/modules/ngx_http_modsecurity_module.so;
@@ -104,7 +126,10 @@ def nginx(folder: Path, port: int, origin_port: int, location: str) -> Iterator[
             upstream site {{
                 server 127.0.0.1:{origin_port}; keepalive 64; keepalive_requests 10000000;
             }}
-            server {{ listen 127.0.0.1:{port}; location / {{ {location} }} }}
+            server {{
+                listen 127.0.0.1:{port}; {tls if keys else ""}
+                location / {{ {location} }}
+            }}
         }}""")
     with subprocess.Popen(["nginx", "-e", "stderr", "-c", str(config)]) as process:
         try:

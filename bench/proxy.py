@@ -15,13 +15,15 @@ import uuid
 from collections.abc import Iterator
 from functools import partial
 
-from modsecurity import Peers, cpu_per_request, peers, send
+from modsecurity import Peers, Sender, cpu_per_request, peers, send
 from proxy_firewall import SITES, Firewall, firewall
 
 SUBJECTS = ["The kettle", "My order", "Your café's table", "It", "The blue one (size 40)"]
 REMARKS = ["arrived late", "doesn't fit", "was 50% off", "looks new", "is just as described"]
 ENDINGS = [".", "!", ", and I'd like a refund or a voucher.", "; please call me.", " - thanks."]
 AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:131.0) Gecko/20100101 Firefox/131.0"
+HEADING = f"{'CPU a request, µs':22}{'Bartizan':>10}{'nginx':>10}{'ModSecurity':>13}"
+ROUNDS = 4
 SUSPECT = "select (a) from <b class='c'> or {{d}} ../e; $(f) && g = 'h' -- "
 
 
@@ -34,12 +36,12 @@ def main() -> None:
     rng = random.Random(1)
     with peers(args.port) as others:
         with firewall(args.port + 3, args.port, "--threads=1") as ours:
-            print(f"{'CPU a request, µs':22}{'Bartizan':>10}{'nginx':>10}{'ModSecurity':>13}")
+            print(HEADING)
             row = partial(compare, ours, others)
             row("page view", [page_view(rng) for _ in range(20_000)], 500)
             row("1 KB JSON", [post(order(rng, 1_000)) for _ in range(5_000)], 200)
             row("100 KB JSON", [post(order(rng, 100_000)) for _ in range(100)], 8)
-            row("10 MB JSON", [post(order(rng, 10_000_000))] * 3, 0)
+            row("10 MB JSON", [post(order(rng, 10_000_000))] * ROUNDS, 0)
             print(f"ready in {ours.ready_seconds * 1e3:.0f} ms; {ours.megabytes():.0f} MB resident")
             before = ours.cpu_seconds()
             time.sleep(3)
@@ -49,15 +51,31 @@ def main() -> None:
             suspect_bodies(ours, rng)
 
 
-def compare(ours: Firewall, others: Peers, name: str, requests: list[bytes], slow: int) -> None:
-    """ModSecurity gets only the first `slow` requests, and refuses JSON over 128 KB."""
-    own, plain = (cpu_per_request(server, requests) * 1e6 for server in (ours, others.plain))
+def compare(
+    ours: Firewall,
+    others: Peers,
+    name: str,
+    requests: list[bytes],
+    slow: int,
+    sender: Sender = send,
+    are_attacks: bool = False,
+) -> None:
+    """ModSecurity gets only the first `slow` requests, and refuses JSON over 128 KB.
+
+    The servers take turns, so that a change in the machine's load meets them all.
+    """
+    logged = len(ours.log.read_text())
+    work = [(ours, requests), (others.plain, requests), (others.modsecurity, requests[:slow])]
+    rounds = [
+        [cpu_per_request(server, sent[turn::ROUNDS], sender) * 1e6 for server, sent in work if sent]
+        for turn in range(ROUNDS)
+    ]
+    own, plain, *peer = map(statistics.mean, zip(*rounds, strict=True))
     line = f"{name:22}{own:10.1f}{plain:10.1f}"
     if slow:
-        peer = cpu_per_request(others.modsecurity, requests[:slow]) * 1e6
-        line += f"{peer:13.0f}  ({peer / own:.0f} times ours)"
-    if " blocked " in ours.log.read_text():
-        line += "  (some were blocked, so this is too low)"
+        line += f"{peer[0]:13.0f}  ({peer[0] / own:.0f} times ours)"
+    if (" blocked " in ours.log.read_text()[logged:]) != are_attacks:
+        line += "  (not the expected verdicts, so this is wrong)"
     print(line, flush=True)
 
 
