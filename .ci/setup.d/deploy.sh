@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What crates/bartizan/tests/outside_deploy.rs runs: real proxies, an ACME server, WordPress
-# with a browser, and Django with sqlmap.
+# What crates/bartizan/tests/outside_deploy.rs runs: real proxies, an ACME server, a mail server,
+# WordPress with a browser, and Django with sqlmap.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -10,6 +10,8 @@ if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"
 fi
+
+pip install -q aiosmtpd==1.4.6
 
 tools=$PWD/target/tools
 if [[ ! -x $tools/traefik/bin/traefik ]]; then

@@ -8,16 +8,19 @@ use bartizan_store::Store;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::channel::Channel;
+use crate::channel::{Channel, Retry};
 use crate::notice::Message;
 use crate::{Channels, Notice};
 
 /// How long a first notice waits for others, and the least time between two messages.
 const GATHER: Duration = Duration::from_secs(1);
 const SPACING: Duration = Duration::from_secs(10);
-/// The pause after a failure doubles up to this, and a message is given up after so many tries.
+/// The pause after a failure doubles up to this, and a message is given up when its latest notice has
+/// had so many tries.
 const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 const TRIES: u32 = 20;
+/// The longest pause that a receiver may ask for.
+const LONGEST_ASKED: Duration = Duration::from_hours(1);
 
 type Warn = Arc<dyn Fn(String) + Send + Sync>;
 
@@ -137,7 +140,10 @@ async fn carry(channel: Channel, mut parcels: mpsc::UnboundedReceiver<Parcel>, w
         for failures in 0.. {
             while flush.is_none() {
                 match timeout_at(due, parcels.recv()).await {
-                    Ok(Some(Parcel::Notice(notice))) => message.add(notice),
+                    Ok(Some(Parcel::Notice(notice))) => {
+                        message.add(notice);
+                        tries_left = TRIES;
+                    }
                     Ok(Some(Parcel::Flush(token))) => {
                         (flush, tries_left, due) = (Some(token), 3, Instant::now());
                     }
@@ -147,14 +153,16 @@ async fn carry(channel: Channel, mut parcels: mpsc::UnboundedReceiver<Parcel>, w
             tokio::time::sleep_until(due).await;
             let Err(error) = channel.send(&message).await else { break };
             tries_left -= 1;
-            if tries_left == 0 {
+            let (Retry::NotBefore(asked), 1..) = (error.retry, tries_left) else {
                 warn(format!("gave up an alert to {channel}: {error}"));
                 break;
-            } else if failures == 0 {
+            };
+            if failures == 0 {
                 warn(format!("cannot alert {channel}, and will try again: {error}"));
             }
-            let doublings = if flush.is_some() { 0 } else { failures };
-            due = Instant::now() + LONGEST_PAUSE.min(GATHER * (1 << doublings));
+            let own = LONGEST_PAUSE.min(GATHER * 2_u32.saturating_pow(failures));
+            let pause = if flush.is_some() { GATHER } else { own.max(asked.min(LONGEST_ASKED)) };
+            due = Instant::now() + pause;
         }
         earliest = Instant::now() + SPACING;
     }

@@ -92,8 +92,11 @@ impl Message {
             let lines = notice.lines.iter().map(|line| format!("\n  {line}"));
             format!("{} ({}){}", notice.title, notice.time, String::from_iter(lines))
         };
-        let more = (self.left_out > 0).then(|| format!("{} more are left out.", self.left_out));
-        Vec::from_iter(self.notices.iter().map(of).chain(more)).join("\n\n")
+        Vec::from_iter(self.notices.iter().map(of).chain(self.omission())).join("\n\n")
+    }
+
+    pub fn omission(&self) -> Option<String> {
+        (self.left_out > 0).then(|| format!("{} more are left out.", self.left_out))
     }
 }
 

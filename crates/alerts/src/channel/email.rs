@@ -2,14 +2,17 @@ use std::fmt::{self, Display};
 use std::net::IpAddr;
 
 use bartizan_policy::config;
+use bartizan_store::new_id;
 use lettre::message::Mailbox;
-use lettre::message::header::ContentType;
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+use lettre::transport::smtp;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Tls, TlsParameters};
+use lettre::transport::smtp::extension::ClientId;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use reqwest::Url;
 
-use super::{Failure, host_name};
+use super::{Failure, Retry, Undelivered, host_name};
 use crate::notice::Message;
 
 #[derive(Clone)]
@@ -50,31 +53,50 @@ impl Email {
         })
     }
 
-    pub async fn send(&self, message: &Message) -> Result<(), Failure> {
-        let mail = lettre::Message::builder().from(self.from.clone()).subject(message.title());
-        let mail = self.to.iter().cloned().fold(mail, |mail, to| mail.to(to));
-        let body = format!("{}\n\nSent by Bartizan on {}\n", message.text(), host_name());
-        let mail = mail.message_id(None).header(ContentType::TEXT_PLAIN).body(body)?;
-
+    pub async fn send(&self, message: &Message) -> Result<(), Undelivered> {
+        let mail = self.mail(message).map_err(Undelivered::for_now)?;
+        let tls = self.tls().map_err(Undelivered::for_now)?;
         let server = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&self.host);
-        let mut server = server.port(self.port).tls(self.tls()?);
+        let mut server =
+            server.port(self.port).tls(tls).hello_name(ClientId::Domain(self.own_name()));
         if let Some(credentials) = &self.credentials {
             server = server.credentials(credentials.clone());
         }
-        server.build().send(mail).await?;
-        Ok(())
+        match server.build().send(mail).await {
+            Ok(_) => Ok(()),
+            // Trying a refused password again and again would lock the account.
+            Err(error) if error.is_permanent() => Err(Undelivered::new(error, Retry::Never)),
+            Err(error) => Err(Undelivered::for_now(error)),
+        }
     }
 
-    /// A password never leaves this machine in the clear.
-    fn tls(&self) -> Result<Tls, Failure> {
-        let is_local =
-            self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let parameters = || TlsParameters::new(self.host.clone());
+    fn mail(&self, message: &Message) -> Result<lettre::Message, lettre::error::Error> {
+        let mail = lettre::Message::builder().from(self.from.clone()).subject(message.title());
+        let mail = self.to.iter().cloned().fold(mail, |mail, to| mail.to(to));
+        // No holiday reply answers such a letter.
+        let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
+        mail.message_id(Some(format!("<{}@{}>", new_id(), self.own_name())))
+            .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
+            .header(ContentType::TEXT_PLAIN)
+            .body(format!("{}\n\nSent by Bartizan on {}\n", message.text(), host_name()))
+    }
+
+    /// Mail servers refuse a greeting that is no whole domain name.
+    fn own_name(&self) -> String {
+        let whole = Some(host_name()).filter(|name| name.contains('.'));
+        whole.unwrap_or_else(|| self.from.email.domain().to_owned())
+    }
+
+    /// A password leaves this machine only for a verified server. Where plain text would do, so does
+    /// a self-signed certificate, which most relays have.
+    fn tls(&self) -> Result<Tls, smtp::Error> {
+        let is_local = self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let parameters = TlsParameters::builder(self.host.clone());
         Ok(match self.credentials {
-            _ if self.starts_with_tls => Tls::Wrapper(parameters()?),
-            _ if is_local => Tls::None,
-            Some(_) => Tls::Required(parameters()?),
-            None => Tls::Opportunistic(parameters()?),
+            _ if self.starts_with_tls => Tls::Wrapper(parameters.build()?),
+            Some(_) if !is_local => Tls::Required(parameters.build()?),
+            _ => Tls::Opportunistic(parameters.dangerous_accept_invalid_certs(true).build()?),
         })
     }
 }
@@ -82,5 +104,20 @@ impl Email {
 impl Display for Email {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "e-mail through {}:{}", self.host, self.port)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_for_another_machine_requires_starttls() {
+        let settings = serde_json::json!({
+            "server": "smtp://mail.example", "username": "waf", "password": "secret",
+            "from": "waf@shop.example", "to": "ops@shop.example",
+        });
+        let email = Email::new(&serde_json::from_value(settings).unwrap()).unwrap();
+        assert!(matches!(email.tls(), Ok(Tls::Required(_))));
     }
 }

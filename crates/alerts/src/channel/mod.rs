@@ -5,6 +5,7 @@ mod syslog;
 mod webhook;
 
 use std::fmt::{self, Display};
+use std::io;
 use std::time::Duration;
 
 use bartizan_policy::config::Alerts;
@@ -18,6 +19,33 @@ use webhook::{Format, Webhook};
 const PATIENCE: Duration = Duration::from_secs(15);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a message was not taken.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub(crate) struct Undelivered {
+    why: String,
+    pub retry: Retry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Retry {
+    NotBefore(Duration),
+    /// The receiver will always refuse this message.
+    Never,
+}
+
+impl Undelivered {
+    fn new(why: impl Display, retry: Retry) -> Self {
+        Self { why: bartizan_policy::printable(&why.to_string(), 300), retry }
+    }
+
+    /// The innermost error says what happened.
+    fn for_now(error: impl std::error::Error + 'static) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+        Self::new(causes.last().unwrap_or(&error), Retry::NotBefore(Duration::ZERO))
+    }
+}
 
 /// Every configured channel.
 #[derive(Clone, Default)]
@@ -76,28 +104,24 @@ impl Channels {
         let message = Message { notices: vec![notice], left_out: 0 };
         let mut outcomes = Vec::new();
         for channel in &self.0 {
-            outcomes.push((channel.to_string(), channel.send(&message).await));
+            let outcome = channel.send(&message).await.map_err(|error| error.why);
+            outcomes.push((channel.to_string(), outcome));
         }
         outcomes
     }
 }
 
 impl Channel {
-    pub async fn send(&self, message: &Message) -> Result<(), String> {
+    pub async fn send(&self, message: &Message) -> Result<(), Undelivered> {
         let sending = async {
             match self {
                 Self::Webhook(webhook) => webhook.send(message).await,
                 Self::Email(email) => email.send(message).await,
-                Self::Syslog(syslog) => syslog.send(message).await,
+                Self::Syslog(syslog) => syslog.send(message).await.map_err(Undelivered::for_now),
             }
         };
-        let sent = tokio::time::timeout(PATIENCE, sending).await;
-        sent.map_err(|_| "it did not answer in time".to_owned())?.map_err(|error| {
-            let causes =
-                std::iter::successors(Some(&*error as &dyn std::error::Error), |e| e.source());
-            let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-            bartizan_policy::printable(&cause, 300)
-        })
+        let late = |_| Undelivered::for_now(io::Error::other("it did not answer in time"));
+        tokio::time::timeout(PATIENCE, sending).await.map_err(late)?
     }
 }
 

@@ -1,4 +1,5 @@
 use std::fmt::{self, Display};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use reqwest::Url;
@@ -6,8 +7,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, UdpSocket, UnixDatagram, lookup_host};
 
 use super::{Failure, host_name};
-use crate::Notice;
 use crate::notice::Message;
+use crate::{Notice, Severity};
 
 /// The facility of system daemons.
 const DAEMON: usize = 3 << 3;
@@ -37,15 +38,16 @@ impl Syslog {
             .ok_or("write \"udp://HOST:514\", \"tcp://HOST:514\" or \"/dev/log\"")?)
     }
 
-    pub async fn send(&self, message: &Message) -> Result<(), Failure> {
-        let lines = message.notices.iter().map(|notice| self.line(notice));
+    pub async fn send(&self, message: &Message) -> io::Result<()> {
+        let more = message.omission().map(|text| Notice::new("left_out", Severity::Info, text));
+        let lines = message.notices.iter().chain(&more).map(|notice| self.line(notice));
         match self {
             Self::Tcp(address) => {
                 let text: String = lines.map(|line| line + "\n").collect();
                 TcpStream::connect(address).await?.write_all(text.as_bytes()).await?;
             }
             Self::Udp(address) => {
-                let to = lookup_host(address).await?.next().ok_or("its name has no address")?;
+                let to = lookup_host(address).await?.next().ok_or(io::ErrorKind::NotFound)?;
                 let any: IpAddr = match to.ip() {
                     IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
                     IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
