@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use brotli_decompressor::BrotliDecoderParameter::BROTLI_DECODER_PARAM_LARGE_WINDOW;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 /// Undoes a `Content-Encoding`, and refuses more than `limit` bytes.
@@ -18,7 +19,12 @@ pub(crate) fn inflate<'a>(
             // Servers disagree on whether deflate has zlib's header.
             "deflate" if packed[0] & 15 == 8 => Box::new(ZlibDecoder::new(packed)),
             "deflate" => Box::new(DeflateDecoder::new(packed)),
-            "br" => Box::new(brotli_decompressor::Decompressor::new(packed, 4096)),
+            "br" => {
+                let mut decoder = brotli_decompressor::Decompressor::new(packed, 4096);
+                // Browsers refuse this extension, with which 1 KB fills a window of 1 GiB.
+                decoder.set_parameter(BROTLI_DECODER_PARAM_LARGE_WINDOW, 0);
+                Box::new(decoder)
+            }
             "zstd" => Box::new(zstd::Decoder::new(packed).map_err(|error| error.to_string())?),
             // Browsers ignore a name that they do not know.
             _ => continue,

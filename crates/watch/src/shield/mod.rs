@@ -49,6 +49,8 @@ struct Memory {
     copy: Option<Arc<Copy>>,
     /// The digests of the latest public responses, and whether each was defaced.
     verdicts: VecDeque<(String, bool)>,
+    /// The digests of the latest good responses, personal ones too, learned from or not.
+    good: VecDeque<String>,
     refreshed: Option<Instant>,
     learned: Option<Instant>,
 }
@@ -98,7 +100,12 @@ impl Guard {
         if matches!(exchange.status, ..200 | 204 | 206 | 300..400) {
             return None;
         }
-        self.consult(Arc::clone(self).refresh()).await;
+        if !self.memory().is_fresh() {
+            self.consult(Arc::clone(self).refresh()).await;
+        }
+        if self.memory().has_no_need_of(&digest, &exchange) {
+            return None;
+        }
         let recalled = self.memory().recall(&digest);
         let is_defaced = match recalled {
             Some((true, true)) => true,
@@ -109,17 +116,24 @@ impl Guard {
 
     /// Whether the response is defaced, unless it cannot be read.
     async fn judge(self: &Arc<Self>, exchange: Exchange<'_>, digest: String) -> Option<bool> {
-        let body =
-            inflate(exchange.body, &exchange.header("content-encoding"), self.max_size).ok()?;
-        let page = Fetched::new(exchange.status, &body, &exchange.header("content-type"));
         let (status, baseline) = {
             let memory = self.memory();
             (memory.status.clone(), Arc::clone(&memory.baseline))
         };
-        let (model, url, judged) = (Arc::clone(&self.ledger.model), self.url.clone(), page.clone());
-        let finding = blocking(move || Finding::new(&model, baseline, &url, judged)).await;
+        let [encoding, kind] = ["content-encoding", "content-type"].map(|it| exchange.header(it));
+        let (this, code, body) = (Arc::clone(self), exchange.status, exchange.body.to_vec());
+        let read = move || {
+            let page = Fetched::new(code, &inflate(&body, &encoding, this.max_size).ok()?, &kind);
+            Some((Finding::new(&this.ledger.model, baseline, &this.url, page.clone()), page))
+        };
+        let (finding, page) = blocking(read).await?;
         let (state, was_defaced) =
             (finding.verdict.state(), status.verdict.state() == State::Defaced);
+        if state.is_good() {
+            let good = &mut self.memory().good;
+            good.push_front(digest.clone());
+            good.truncate(REMEMBERED);
+        }
         if exchange.is_personal() {
             // One visitor's view may rightly be another page altogether, and tells nothing of anyone else's.
             let is_tell_tale =
@@ -189,7 +203,7 @@ impl Guard {
     async fn refresh(self: Arc<Self>) -> Result<()> {
         let is_first = self.memory().refreshed.is_none();
         let turn = if is_first { Some(self.turn.lock().await) } else { self.turn.try_lock().ok() };
-        if turn.is_none() || self.memory().refreshed.is_some_and(|at| at.elapsed() < REFRESH) {
+        if turn.is_none() || self.memory().is_fresh() {
             return Ok(());
         }
         let outcome = self.load().await.inspect(|()| self.is_store_away.store(false, Relaxed));
@@ -218,6 +232,17 @@ impl Guard {
 }
 
 impl Memory {
+    fn is_fresh(&self) -> bool {
+        self.refreshed.is_some_and(|at| at.elapsed() < REFRESH)
+    }
+
+    /// Whether these bytes were found good, and nothing would be learned from them now.
+    fn has_no_need_of(&self, digest: &str, exchange: &Exchange<'_>) -> bool {
+        self.status.verdict.state() != State::Defaced
+            && self.good.iter().any(|known| known == digest)
+            && (self.learned.is_some_and(|at| at.elapsed() < LEARN) || exchange.is_personal())
+    }
+
     /// Whether these bytes were found defaced, and whether the page is known to be so now.
     fn recall(&self, digest: &str) -> Option<(bool, bool)> {
         let (_, is_defaced) = self.verdicts.iter().find(|(known, _)| known == digest)?;

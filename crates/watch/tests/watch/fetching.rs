@@ -5,6 +5,9 @@ use bartizan_watch::PageUrl;
 
 use crate::rig::{Rig, SHOP, Site, answer};
 
+/// 32 MiB in Brotli's large window, which HTTP does not allow.
+const LARGE_WINDOW: &[u8] = b"\x11\x1e\xff\xff\xff\x01\x80\x08\x8b\xc7\x02\x22\xf7\xfe\x1f\xff\xff\xff\x01\x80\x08\x8b\xc7\x02\x22\xf7\xfe\xdf";
+
 fn gzip(plain: &[u8]) -> Vec<u8> {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(plain).unwrap();
@@ -41,6 +44,7 @@ async fn size_time_and_redirects_are_capped() {
             answer("200 OK\r\nContent-Encoding: gzip", "plain text, long enough"),
             "compression is broken",
         ),
+        (answer("200 OK\r\nContent-Encoding: br", LARGE_WINDOW), "compression is broken"),
         (answer("302 Found\r\nLocation: /", ""), "more than 10 times"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf".to_vec(), "within 1s"),
     ] {

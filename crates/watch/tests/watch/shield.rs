@@ -63,6 +63,15 @@ async fn a_personal_response_is_never_stored_or_replayed() {
 }
 
 #[tokio::test]
+async fn bytes_that_passed_as_personal_still_become_the_copy() {
+    let rig = Rig::new();
+    let shield = shield(&rig);
+    visit(&shield, &[(b"cookie", b"id=1")], &[], SHOP).await;
+    visit(&shield, &[], &[], SHOP).await;
+    assert_eq!(visit(&shield, &[], &[], DEFACED).await, SHOP);
+}
+
+#[tokio::test]
 async fn a_watcher_is_not_fooled_by_the_copy() {
     let rig = Rig::new();
     let url = rig.site.set("/", &[answer("200 OK\r\nX-Bartizan-Shield: last-good-copy", SHOP)]);
