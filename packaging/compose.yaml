@@ -1,4 +1,4 @@
-# nginx, two replicas and PostgreSQL before an application. Not yet run.
+# nginx, two replicas and PostgreSQL before an application. Validated, but not yet run.
 #   PGPASSWORD=... BARTIZAN_ADMIN_TOKEN=... docker compose -f packaging/compose.yaml up
 services:
   front:
@@ -22,6 +22,7 @@ services:
       BARTIZAN_ADMIN_TOKEN: ${BARTIZAN_ADMIN_TOKEN:?}
     depends_on: [database]
     restart: unless-stopped
+    stop_grace_period: 40s # longer than timeouts.drain
 
   first:
     <<: *replica
@@ -40,14 +41,19 @@ services:
 configs:
   front:
     content: |
-      upstream bartizan { server first:8480; server second:8480; }
+      upstream bartizan { server first:8480; server second:8480; keepalive 32; }
+      map $$http_upgrade $$bartizan_connection { "" ""; default upgrade; }
       server {
         listen 80;
+        client_max_body_size 100m;
         location / {
           proxy_pass http://bartizan;
           proxy_http_version 1.1;
           proxy_set_header Host $$http_host;
           proxy_set_header X-Forwarded-For $$remote_addr;
+          proxy_set_header X-Forwarded-Proto $$scheme;
+          proxy_set_header Upgrade $$http_upgrade;
+          proxy_set_header Connection $$bartizan_connection;
         }
       }
 

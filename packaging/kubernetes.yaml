@@ -1,4 +1,5 @@
-# Three replicas before a Service named app, on a PostgreSQL that you already have. Not yet run.
+# Three replicas before a Service named app, on a PostgreSQL that you already have.
+# It needs Kubernetes 1.30. Validated, but not yet run.
 #   kubectl create secret generic bartizan --from-literal=PGPASSWORD=... \
 #     --from-literal=BARTIZAN_ADMIN_TOKEN="$(openssl rand -hex 24)"
 #   kubectl port-forward deployment/bartizan 8481    # the dashboard

@@ -10,10 +10,19 @@ http:
         forwardBody: true
         # Traefik holds each body in memory, and refuses a larger one.
         maxBodySize: 104857600
+    # Bartizan is not shown Upgrade, and after one to h2c, further requests would pass unasked.
+    no-upgrade:
+      headers: { customRequestHeaders: { Upgrade: "" } }
+    only-websocket:
+      headers: { customRequestHeaders: { Upgrade: websocket } }
   routers:
     site:
       rule: PathPrefix(`/`)
-      middlewares: [bartizan]
+      middlewares: [no-upgrade, bartizan]
+      service: site
+    websockets:
+      rule: PathPrefix(`/`) && HeaderRegexp(`Upgrade`, `(?i)^websocket$`)
+      middlewares: [only-websocket, bartizan]
       service: site
   services:
     site:

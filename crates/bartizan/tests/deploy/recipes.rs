@@ -66,8 +66,46 @@ impl Stack {
         assert_eq!(self.status(get("/", &format!("Cookie: a={XSS}"))), 403);
         assert!(self.application.seen().is_empty());
 
+        self.passes_no_header_unseen();
+
         assert_eq!(self.status(post("/", "", XSS)), if sees_bodies { 403 } else { 200 });
         assert_eq!(self.firewall.log().contains("body was not seen"), !sees_bodies);
+        let chunked = format!("{:x}\r\n{XSS}\r\n0\r\n\r\n", XSS.len());
+        let head = "POST / HTTP/1.1\r\nHost: shop.example\r\nTransfer-Encoding: chunked\r\n\r\n";
+        let request = format!("{head}{chunked}").into();
+        assert_eq!(self.status(request), if sees_bodies { 403 } else { 200 });
+    }
+
+    fn upgrades_only_to_websocket(&self) {
+        for (asked, is_passed) in
+            [("WebSocket", true), ("h2c", false), ("h2c\nUpgrade: websocket", false)]
+        {
+            self.application.seen();
+            assert_eq!(
+                self.status(get("/", &format!("Connection: Upgrade\nUpgrade: {asked}"))),
+                200
+            );
+            let head = self.application.only_request().head.to_lowercase();
+            assert!(
+                !head.contains("h2c") && (!is_passed || head.contains("upgrade: websocket")),
+                "{head}"
+            );
+        }
+    }
+
+    /// The proxy replaces or removes some headers when it asks, and may still pass the client's on.
+    fn passes_no_header_unseen(&self) {
+        let names = "X-Original-URI X-Original-Method X-Forwarded-Uri X-Forwarded-Method \
+            X-Forwarded-Host X-Forwarded-For X-Forwarded-Proto X-Forwarded-Port X-Forwarded-Prefix \
+            X-Forwarded-Server X-Real-IP Forwarded TE Trailer Upgrade Keep-Alive Proxy-Connection \
+            Proxy-Authorization Content-Type X_Other";
+        for name in names.split(' ') {
+            for connection in ["keep-alive", name] {
+                self.status(get("/", &format!("{name}: {XSS}\nConnection: {connection}")));
+                let seen = self.application.seen();
+                assert!(seen.iter().all(|request| !request.head.contains(XSS)), "{seen:?}");
+            }
+        }
     }
 }
 
@@ -78,6 +116,7 @@ fn nginx_inline_fails_closed_or_open() {
         let mut stack = Stack::new(&[]);
         let _nginx = stack.nginx(&stack.recipe("nginx-inline.conf").replace("# server", backup));
         stack.guards_requests(true);
+        stack.upgrades_only_to_websocket();
         stack.stop_firewall();
         assert_eq!(
             [get("/", ""), post("/", "", "a=b")].map(|r| stack.status(r)),
@@ -123,6 +162,7 @@ fn caddy_forward_auth() {
         stack.port,
     );
     stack.guards_requests(false);
+    stack.upgrades_only_to_websocket();
 }
 
 #[test]
@@ -139,4 +179,5 @@ fn traefik_forward_auth() {
         (stack.status(get("/", "")) == 200).then(|| stack.application.seen())
     });
     stack.guards_requests(true);
+    stack.upgrades_only_to_websocket();
 }
