@@ -119,11 +119,12 @@ impl<'a> Case<'a> {
         }
         let id = new_id();
         let page = Page::refusal(&objection, &id, self.head);
-        let is_ours = matches!(objection.reason, Reason::Upstream | Reason::Internal);
-        let action = if is_ours { Action::Failed } else { Action::Blocked };
+        let has_failed =
+            matches!(objection.reason, Reason::Abandoned | Reason::Upstream | Reason::Internal);
+        let action = if has_failed { Action::Failed } else { Action::Blocked };
         let event = self.event(id, action, objection.reason.as_str(), objection.into());
         let event = Event { status: Some(page.status), ..event };
-        if !is_ours {
+        if !has_failed {
             self.store(event.to_stored(Outcome::Blocked));
         }
         self.shared.journal.record(event);

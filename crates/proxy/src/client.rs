@@ -82,16 +82,30 @@ impl Proxies {
     }
 }
 
-/// Some load balancers add the port.
+/// Some load balancers add the port, and `Forwarded` writes `for="[::1]";proto=https`.
 fn address_in(hop: &[u8]) -> Option<IpAddr> {
     let hop = str::from_utf8(hop).ok()?;
-    let address = hop.parse().or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip()));
+    let mut pairs = hop.split(';').filter_map(|pair| pair.trim().split_once('='));
+    let named = pairs.find(|(name, _)| name.eq_ignore_ascii_case("for"));
+    let node = named.map_or(hop, |(_, node)| node.trim_matches('"'));
+    let address = node.trim_matches(['[', ']']).parse();
+    let address = address.or_else(|_| node.parse().map(|with_port: SocketAddr| with_port.ip()));
     address.ok().map(|address| address.to_canonical())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_is_read_as_each_proxy_writes_it() {
+        let v4 = ["192.0.2.1", "192.0.2.1:80", "::ffff:192.0.2.1", "by=10.0.0.1;For=192.0.2.1"];
+        let v6 = ["::2", "[::2]", "[::2]:80", "for=\"[::2]:80\";proto=https"];
+        for (hops, address) in [(v4, "192.0.2.1"), (v6, "::2")] {
+            assert_eq!(hops.map(|hop| address_in(hop.as_bytes())), [address.parse().ok(); 4]);
+        }
+        assert_eq!(address_in(b"for=unknown;by=10.0.0.1"), None);
+    }
 
     #[test]
     fn a_remote_stranger_is_never_taken_for_a_proxy() {

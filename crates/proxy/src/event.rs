@@ -39,7 +39,7 @@ pub enum Action {
     Blocked,
     /// Monitor mode let it through, or it was a near miss.
     Passed,
-    /// The fault was ours or the application's.
+    /// We or the application failed, or the client left.
     Failed,
 }
 

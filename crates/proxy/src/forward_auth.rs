@@ -2,7 +2,7 @@
 
 use bartizan_policy::config::Dialect;
 
-use crate::http::{Framing, Head, Header, Kind, Malformed, is_token};
+use crate::http::{Framing, Head, Header, Kind, Malformed, check_host, is_method};
 
 pub struct Original<'a> {
     pub head: Head<'a>,
@@ -26,6 +26,7 @@ pub fn original<'a>(dialect: Dialect, asked: &Head<'a>) -> Result<Original<'a>, 
             restore_line(&mut head, "x-forwarded-method", "x-forwarded-uri")
                 .and_then(|()| restore_host(&mut head))
                 .ok_or(Malformed(MISSING))?;
+            check_host(head.host)?;
         }
     }
     if matches!(dialect, Dialect::Nginx | Dialect::Caddy) {
@@ -33,9 +34,12 @@ pub fn original<'a>(dialect: Dialect, asked: &Head<'a>) -> Result<Original<'a>, 
         head.framing = Framing::Empty;
     }
 
-    let suggests_body = asked.has_body()
-        || matches!(head.method, "POST" | "PUT" | "PATCH")
-        || head.headers.iter().any(|header| header.kind == Kind::Content);
+    let suggests_body = match head.method {
+        "POST" | "PUT" | "PATCH" => true,
+        // Many API clients put a Content-Type on every request.
+        "GET" | "HEAD" => asked.has_body(),
+        _ => asked.has_body() || head.headers.iter().any(|header| header.kind == Kind::Content),
+    };
     let body_seen = match (dialect, head.header("x-envoy-auth-partial-body")) {
         (Dialect::Envoy, Some(is_partial)) => is_partial == b"false",
         _ => head.has_body() || !suggests_body,
@@ -44,7 +48,7 @@ pub fn original<'a>(dialect: Dialect, asked: &Head<'a>) -> Result<Original<'a>, 
 }
 
 fn restore_line(head: &mut Head<'_>, method: &str, target: &str) -> Option<()> {
-    let method = take(head, method).filter(|method| is_token(method))?;
+    let method = take(head, method).filter(|method| is_method(method))?;
     head.method = str::from_utf8(method).ok()?;
     head.target = take(head, target).filter(|target| !target.is_empty())?.into();
     Some(())

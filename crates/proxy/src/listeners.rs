@@ -39,6 +39,8 @@ impl Listener {
         let bind = || -> io::Result<Self> {
             let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
             socket.set_reuse_address(true)?;
+            // Accepted connections inherit it.
+            socket.set_tcp_nodelay(true)?;
             if address.is_ipv6() {
                 socket.set_only_v6(is_v6_only)?;
             }
@@ -70,7 +72,9 @@ impl Listener {
         match self.door {
             Door::Http => format!("listening on http://{}", self.address),
             Door::Https => format!("listening on https://{}", self.address),
-            Door::Admin => format!("admin on http://{}", self.address),
+            Door::Admin => {
+                format!("admin on http://{}; `bartizan dashboard` signs you in", self.address)
+            }
             Door::DemoSite => format!("the demo's own site is on http://{}", self.address),
         }
     }

@@ -30,6 +30,8 @@ pub enum Reason {
     Malformed,
     Timeout,
     UnknownSite,
+    /// The client left before its request was whole, as when an upload is cancelled.
+    Abandoned,
     /// The application's fault.
     Upstream,
     /// Our own fault.
@@ -48,6 +50,7 @@ impl Reason {
             Self::Malformed => "malformed",
             Self::Timeout => "timeout",
             Self::UnknownSite => "unknown_site",
+            Self::Abandoned => "abandoned",
             Self::Upstream => "upstream",
             Self::Internal => "internal",
         }
@@ -108,7 +111,7 @@ impl Objection {
     }
 
     pub fn cut_short() -> Self {
-        Malformed("the request ended early").into()
+        Self::new(Reason::Abandoned, 400, "the request ended early")
     }
 
     pub fn unknown_site() -> Self {

@@ -151,6 +151,9 @@ impl Server {
         for _ in 0..threads {
             worker::spawn(Arc::clone(&shared), receiver.clone())?;
         }
+        shared
+            .journal
+            .info(format_args!("data in {}", control.setup.borrow().config.data_dir().display()));
         control.put_in_force(watching, &[], &listeners);
         shared.journal.flush();
         Ok(Self { runtime, control, changes, signals })

@@ -176,7 +176,7 @@ impl Settings {
         let sites = self.policy.sites().iter().filter_map(|site| {
             let whose = match (self.role, &site.upstream) {
                 (Role::Proxy, None) => return None,
-                (Role::Proxy, Some(upstream)) => format!("before {upstream}"),
+                (Role::Proxy, Some(upstream)) => format!("in front of {upstream}"),
                 (Role::Mirror, _) => "in copies of requests".to_owned(),
                 (Role::ForwardAuth(Dialect::Nginx | Dialect::Caddy), _) => {
                     "for a proxy that sends no bodies, so a body is not seen".to_owned()
@@ -185,8 +185,8 @@ impl Settings {
                     "for a proxy, in the bodies that it sends too".to_owned()
                 }
             };
-            let verb = if site.mode == Mode::Block { "blocks" } else { "only records" };
-            Some(format!("site {} {verb} attacks {whose}", site.name))
+            let verb = if site.mode == Mode::Block { "blocking" } else { "only recording" };
+            Some(format!("site {}: {verb} attacks {whose}", site.name))
         });
         let pages = self.watch.iter().map(|watch| {
             let [pages, sitemaps, shielded] =

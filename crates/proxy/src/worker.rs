@@ -110,7 +110,6 @@ impl Worker {
             metrics.connections.inc();
             open = Some(Open(metrics.connections.clone()));
         }
-        _ = tcp.set_nodelay(true);
         let (worker, peer) = (Rc::clone(self), Peer::new(address, door));
         spawn_local(async move {
             let _open = open;

@@ -85,9 +85,14 @@ impl Firewall {
 
     /// Runs a command on this firewall's configuration and data.
     pub fn attempt(&self, command: &[&str]) -> Output {
+        self.command(command).output().unwrap()
+    }
+
+    pub fn command(&self, command: &[&str]) -> Command {
         let mut bartizan = Command::new(env!("CARGO_BIN_EXE_bartizan"));
         bartizan.args(command).args(["--config", "bartizan.toml", "--data-dir", "."]);
-        bartizan.current_dir(&self.folder).output().unwrap()
+        bartizan.current_dir(&self.folder);
+        bartizan
     }
 
     pub fn run(&self, command: &[&str]) -> String {

@@ -6,6 +6,7 @@ mod application;
 mod client;
 mod firewall;
 mod site;
+mod tls;
 
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
@@ -13,7 +14,8 @@ use std::time::{Duration, Instant};
 pub use application::Application;
 pub use client::{Client, Message, get, post};
 pub use firewall::Firewall;
-pub use site::{DEFACED, SHOP, Site, alert_kinds, form, order};
+pub use site::{DEFACED, SHOP, Site, alert_kinds, compress, form, order};
+pub use tls::{Http2, certify};
 
 pub const XSS: &str = "<script>alert(1)</script>";
 pub const XSS_QUERY: &str = "?q=%3Cscript%3Ealert(1)%3C/script%3E";

@@ -1,6 +1,6 @@
 //! A shop whose traffic can be learned, and whose page can be defaced.
 
-use std::io::Write;
+use std::io::Read;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -44,7 +44,7 @@ impl Firewall {
     }
 }
 
-/// Serves one page, in gzip chunks to a client that takes them.
+/// Serves one page, in chunks of the first compression that a client names.
 pub struct Site {
     pub application: Application,
     page: Arc<Mutex<String>>,
@@ -57,16 +57,16 @@ impl Site {
         let application = Application::answering(move |request, peer| {
             let (html, head) =
                 (shown.lock().unwrap().clone(), "HTTP/1.1 200 OK\r\nContent-Type: text/html");
-            if !request.header("accept-encoding").is_some_and(|it| it.contains("gzip")) {
+            let Some(name) = request.header("accept-encoding").and_then(|it| it.split(',').next())
+            else {
                 peer.send(format!("{head}\r\nContent-Length: {}\r\n\r\n{html}", html.len()));
                 return true;
-            }
-            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-            gzip.write_all(html.as_bytes()).unwrap();
-            let coding =
-                "Content-Encoding: gzip\r\nVary: Accept-Encoding\r\nTransfer-Encoding: chunked";
+            };
+            let coding = format!(
+                "Content-Encoding: {name}\r\nVary: Accept-Encoding\r\nTransfer-Encoding: chunked"
+            );
             peer.send(format!("{head}\r\n{coding}\r\n\r\n"));
-            for chunk in gzip.finish().unwrap().chunks(50).chain([&[][..]]) {
+            for chunk in compress(name, &html).chunks(50).chain([&[][..]]) {
                 peer.send([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
             }
             true
@@ -77,6 +77,17 @@ impl Site {
     pub fn show(&self, html: &str) {
         *self.page.lock().unwrap() = html.to_owned();
     }
+}
+
+pub fn compress(name: &str, text: &str) -> Vec<u8> {
+    let (plain, mut packed) = (text.as_bytes(), Vec::new());
+    let mut encoder: Box<dyn Read> = match name {
+        "br" => Box::new(brotli::CompressorReader::new(plain, 4096, 1, 22)),
+        "zstd" => Box::new(zstd::stream::read::Encoder::new(plain, 1).unwrap()),
+        _ => Box::new(flate2::read::GzEncoder::new(plain, Default::default())),
+    };
+    encoder.read_to_end(&mut packed).unwrap();
+    packed
 }
 
 /// The kinds of the alerts that have reached a webhook since the last call.

@@ -58,6 +58,38 @@ fn failed_reloads_are_grouped_retried_and_stay_text() {
 }
 
 #[test]
+fn a_refusal_by_slack_is_named_and_not_tried_again() {
+    let slack = Application::answering(|_, peer| {
+        peer.send("HTTP/1.1 410 Gone\r\nContent-Length: 19\r\n\r\nchannel_is_archived");
+        true
+    });
+    let firewall = Firewall::start(&["--mirror"], &format!("alerts.slack = '{}'", slack.url()));
+    firewall.reload("mode = 1");
+    assert!(firewall.line("gave up").contains("channel_is_archived"));
+    slack.only_request();
+}
+
+#[test]
+fn an_https_webhook_is_verified() {
+    let hook = Application::start();
+    let (front, port) = (Firewall::before(&hook, ""), free_port());
+    ["127.0.0.1", "other.example"].iter().for_each(|name| _ = certify(&front.path(""), name));
+    front.reload(&format!(
+        "listen_tls = '{port}'\ncertificate = [{{ cert = '127.0.0.1.pem', key = '127.0.0.1.key' }}]
+         mode = 'monitor'\nalerts.webhook = 'https://127.0.0.1:{port}/hook'"
+    ));
+    front.line("listening on https");
+    for (root, is_sent) in [("other.example.pem", false), ("127.0.0.1.pem", true)] {
+        let test = front.command(&["alerts", "test"]).env("SSL_CERT_FILE", root).output().unwrap();
+        assert_eq!(
+            (test.status.success(), hook.seen().len()),
+            (is_sent, is_sent.into()),
+            "{test:?}"
+        );
+    }
+}
+
+#[test]
 fn routine_blocks_wait_for_the_digest_and_a_surge_does_not() {
     let (application, hook) = (Application::start(), Application::start());
     let config = format!("[alerts]\nwebhook = '{}'\nleast_blocks = 20", hook.url());

@@ -39,14 +39,20 @@ fn a_client_that_is_still_sending_gets_its_refusal() {
 }
 
 #[test]
+fn a_cancelled_upload_is_not_stored_as_a_block() {
+    let firewall = Firewall::before(&Application::start(), "");
+    firewall.client().send("POST /film HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf");
+    let event = firewall.event("/film");
+    assert_eq!([&event["action"], &event["reason"]], ["failed", "abandoned"]);
+    firewall.ask(get(&format!("/{XSS_QUERY}"), ""));
+    assert_eq!(firewall.stored(1)[0]["class"], "xss");
+}
+
+#[test]
 fn a_compressed_body_is_inspected_under_a_cap() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "limits.decompressed = '1 MB'");
-    let gzip = |text: &str| {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        encoder.write_all(text.as_bytes()).unwrap();
-        post("/", "Content-Encoding: gzip", encoder.finish().unwrap())
-    };
+    let gzip = |text| post("/", "Content-Encoding: gzip", compress("gzip", text));
     let bodies = [XSS, &"a".repeat(2 << 20), "hello"];
     assert_eq!(bodies.map(|text| firewall.status(gzip(text))), [403, 413, 200]);
     assert!(gzip("hello").ends_with(&application.only_request().body));
@@ -103,4 +109,18 @@ fn a_slow_client_times_out_and_harms_nobody() {
     assert_eq!([in_head, dripping].map(|mut client| client.message().unwrap().status()), [408; 2]);
     assert!(silent.rest().is_empty());
     assert_eq!(application.seen().len(), 1);
+}
+
+#[test]
+fn a_client_that_stops_reading_loses_its_answer_and_frees_the_application() {
+    let (freed, was_freed) = std::sync::mpsc::channel();
+    let application = Application::answering(move |_, peer| {
+        peer.send("HTTP/1.1 200 OK\r\n\r\n");
+        while peer.0.get_mut().write_all(&[0; 1 << 16]).is_ok() {}
+        freed.send(()).is_err()
+    });
+    let firewall = Firewall::before(&application, "timeouts.client = '500ms'");
+    let mut client = firewall.client();
+    client.send(get("/", ""));
+    was_freed.recv_timeout(PATIENCE).unwrap();
 }

@@ -39,6 +39,8 @@ fn every_refusal_is_403() {
     assert_eq!(["a=b", XSS, &"a".repeat(101)].map(send), [200, 403, 403]);
     let once = get("/", &(as_traefik("GET", "/once") + "X-Forwarded-For: 192.0.2.1"));
     assert_eq!([&once, &once].map(|request| firewall.status(request)), [200, 403]);
+    let odd_host = as_traefik("GET", "/").replace("a.example", "a.example:x");
+    assert_eq!(firewall.status(get("/", &odd_host)), 403);
     assert_eq!(firewall.status("nonsense\r\n\r\n"), 403);
 }
 

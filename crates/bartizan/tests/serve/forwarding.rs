@@ -1,4 +1,7 @@
+use std::io::Read;
+use std::net::Shutdown;
 use std::sync::{Mutex, mpsc};
+use std::time::Duration;
 
 use crate::rig::*;
 
@@ -15,7 +18,7 @@ fn a_request_arrives_as_it_was_sent() {
          Content-Length: 3\r\nX-a: 2\r\nEmpty: \r\nUnder_Score: caf\u{e9}\r\n{many}"
     );
     let hop_by_hop = "Connection: keep-alive, X-Hop, Host, Content-Length\r\nX-Hop: 1\r\nTE: trailers\r\n\
-                      Upgrade: h2c\r\nTransfer_Encoding: chunked\r\n";
+                      Upgrade: h2c\r\nTransfer_Encoding: chunked\r\nContent.Length: 1\r\n";
     let latin1: Vec<u8> = format!("{head}{hop_by_hop}\r\na=b").chars().map(|c| c as u8).collect();
     assert_eq!(firewall.status(latin1), 200);
     let seen = application.only_request();
@@ -80,6 +83,41 @@ fn ambiguous_framing_never_reaches_the_application() {
 }
 
 #[test]
+fn a_host_or_method_that_servers_read_differently_is_refused() {
+    let firewall = Firewall::before(&Application::start(), "");
+    let status = |host| firewall.status(get("/", &format!("Host: {host}")));
+    assert_eq!(["", "a_b-c.example.:", "192.0.2.1:80", "[::1]:80", "[::1]"].map(status), [200; 5]);
+    let wrong = ["a.example:x", "a.example:1:2", "a@b", "a/b", "a b", "a,b", "%61", "a..", "[a]"];
+    assert_eq!(wrong.map(status), [400; 9]);
+    for line in ["GET http://a@b/", "GET'||'a /", "G`id` /"] {
+        assert_eq!(firewall.status(format!("{line} HTTP/1.1\r\nHost: a\r\n\r\n")), 400);
+    }
+}
+
+#[test]
+fn a_line_break_after_a_body_begins_no_request() {
+    let firewall = Firewall::before(&Application::start(), "");
+    let mut client = firewall.client();
+    assert_eq!(client.ask([post("/", "", "a=b"), b"\r\n".into()].concat()).status(), 200);
+    client.0.get_ref().shutdown(Shutdown::Write).unwrap();
+    assert_eq!(client.rest(), b"");
+}
+
+#[test]
+fn a_client_that_closes_its_half_gets_a_slow_answer() {
+    let application = Application::answering(|_, peer| {
+        std::thread::sleep(Duration::from_millis(1300));
+        peer.send(Application::OK);
+        true
+    });
+    let firewall = Firewall::before(&application, "");
+    let mut client = firewall.client();
+    client.send(get("/", "Connection: close"));
+    client.0.get_ref().shutdown(Shutdown::Write).unwrap();
+    assert_eq!(client.message().unwrap().text(), "ok");
+}
+
+#[test]
 fn a_blocked_body_is_not_read_as_the_next_request() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "");
@@ -111,6 +149,8 @@ fn each_kind_of_answer_keeps_its_meaning() {
                 "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
             }
             "/cut" => "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n",
+            "/folded" => "HTTP/1.1 204 None\r\nA: 1;\r\n\t2\r\nContent-Length: 5\r\n\r\n",
+            "/coded" => "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
             "/junk" => "SSH-2.0\r\n\r\n",
             _ => "HTTP/1.0 200 OK\r\n\r\nuntil the end",
         });
@@ -125,13 +165,17 @@ fn each_kind_of_answer_keeps_its_meaning() {
         "HTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
     );
     assert_eq!(client.ask(get("/", "")).text(), "until the end");
-    assert_eq!(client.ask(get("/junk", "")).status(), 502);
+    assert_eq!(client.ask(get("/folded", "")).head, "HTTP/1.1 204 None\r\nA: 1;  \t2\r\n\r\n");
+    assert_eq!(["/junk", "/coded"].map(|path| client.ask(get(path, "")).status()), [502; 2]);
     client.send(get("/cut", ""));
     assert!(client.message().is_none());
 
     let mut old = firewall.client();
     assert_eq!(old.ask("GET / HTTP/1.0\r\n\r\n").header("transfer-encoding"), None);
     assert_eq!(old.rest(), b"until the end");
+    let mut old = firewall.client();
+    old.send("GET /cut HTTP/1.0\r\n\r\n");
+    assert!(old.0.read_to_end(&mut Vec::new()).is_err(), "a cut answer must not seem whole");
 }
 
 #[test]
@@ -181,6 +225,6 @@ fn a_websocket_is_inspected_only_at_its_handshake() {
     assert_eq!(client.ask(handshake("/chat")).status(), 101);
     assert_eq!(client.exactly(2).unwrap(), b"hi");
     client.send(XSS);
-    client.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    client.0.get_ref().shutdown(Shutdown::Write).unwrap();
     assert_eq!(client.rest(), XSS.as_bytes());
 }

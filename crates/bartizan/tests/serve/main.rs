@@ -8,6 +8,7 @@ mod events;
 mod exclusions;
 mod forward_auth;
 mod forwarding;
+mod http2;
 mod models;
 mod operations;
 mod pages;

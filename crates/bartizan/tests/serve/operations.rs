@@ -108,7 +108,8 @@ fn check_and_serve_explain_what_is_wrong() {
     let check = |config| run(&["check", "--config", "b.toml"], config);
     let (status, said) = check("[[site]]\nhost = 'a.example'\nupstream = 'localhost:3000'");
     assert!(
-        status == 0 && said.contains("a.example blocks attacks before http://localhost:3000"),
+        status == 0
+            && said.contains("a.example: blocking attacks in front of http://localhost:3000"),
         "{said}"
     );
     let busy = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -44,6 +44,19 @@ fn a_browser_gets_the_last_good_copy_until_the_version_is_accepted() {
     wait_for("the release", || (read(&browser.ask(get("/", BROWSER))) == DEFACED).then_some(()));
 }
 
+#[tokio::test]
+async fn the_shield_works_over_http2_and_reads_brotli_and_zstd() {
+    for name in ["br", "zstd"] {
+        let site = Site::start();
+        let firewall = Firewall::before(&site.application, "watch.shield = 'shop.example'");
+        let browser = Http2::plain(firewall.port).await;
+        let visit = || http::Request::get("http://shop.example/").header("accept-encoding", name);
+        assert_eq!(browser.ask(visit(), b"").await, (200, compress(name, SHOP)));
+        site.show(DEFACED);
+        assert_eq!(browser.ask(visit(), b"").await, (200, SHOP.into()));
+    }
+}
+
 #[test]
 fn the_watcher_supplies_the_copy_where_every_visitor_has_cookies() {
     let site = Site::start();

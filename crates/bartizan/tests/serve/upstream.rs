@@ -90,14 +90,18 @@ fn an_application_may_answer_before_it_has_read_the_body() {
 }
 
 #[test]
-fn a_connection_signed_in_by_ntlm_serves_nobody_else() {
+fn a_connection_serves_nobody_else_after_ntlm_or_a_get_with_a_body() {
     let application = Application::answering(|_, peer| {
         let port = peer.0.get_ref().peer_addr().unwrap().port();
         peer.send(format!("HTTP/1.1 200 OK\r\nX-Port: {port}\r\nContent-Length: 0\r\n\r\n"));
         true
     });
     let firewall = Firewall::before(&application, "");
-    let port = |headers| firewall.ask(get("/", headers)).header("x-port").unwrap().to_owned();
-    let [first, signed_in, next] = ["", "Authorization: NTLM TlRMTVNT", ""].map(port);
-    assert!(first == signed_in && signed_in != next);
+    let port = |request| firewall.ask(request).header("x-port").unwrap().to_owned();
+    let with_body = [get("/", "Content-Length: 3"), b"a=b".into()].concat();
+    for spending in [get("/", "Authorization: NTLM TlRMTVNT"), with_body] {
+        let [first, spent, next] = [get("/", ""), spending, get("/", "")].map(port);
+        assert!(first == spent && spent != next);
+    }
+    assert_eq!(application.seen()[4].header("connection"), Some("close"));
 }

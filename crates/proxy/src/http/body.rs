@@ -108,6 +108,21 @@ pub fn push_chunk(out: &mut Vec<u8>, piece: &[u8]) {
 mod tests {
     use super::*;
 
+    /// The body and what follows it, unless the body is malformed or unfinished.
+    fn decode(wire: &[u8], at_a_time: usize) -> Option<(Vec<u8>, BytesMut)> {
+        let mut arrivals = wire.chunks(at_a_time);
+        let (mut decoder, mut input, mut read) = (Decoder::ChunkSize, BytesMut::new(), Vec::new());
+        loop {
+            match decoder.next(&mut input).ok()? {
+                Step::Piece(piece) => read.extend(piece),
+                Step::NeedsMore => input.extend(arrivals.next()?),
+                Step::End => break,
+            }
+        }
+        input.extend(arrivals.flatten());
+        Some((read, input))
+    }
+
     #[test]
     fn a_chunked_body_is_the_same_however_it_is_cut() {
         let mut rng = fastrand::Rng::with_seed(1);
@@ -117,19 +132,18 @@ mod tests {
             let mut wire = Vec::new();
             body.chunks(rng.usize(1..40)).for_each(|piece| push_chunk(&mut wire, piece));
             wire.extend(b"0;last\r\nDigest: x\r\n\r\nnext");
+            assert_eq!(decode(&wire, rng.usize(1..20)), Some((body, "next".into())));
+        }
+    }
 
-            let mut arrivals = wire.chunks(rng.usize(1..20));
-            let (mut decoder, mut input, mut read) =
-                (Decoder::ChunkSize, BytesMut::new(), Vec::new());
-            loop {
-                match decoder.next(&mut input).unwrap() {
-                    Step::Piece(piece) => read.extend(piece),
-                    Step::NeedsMore => input.extend(arrivals.next().unwrap()),
-                    Step::End => break,
-                }
-            }
-            input.extend(arrivals.flatten());
-            assert_eq!((read, &input[..]), (body, &b"next"[..]));
+    #[test]
+    fn so_is_a_mangled_one_and_it_ends_only_at_an_empty_line() {
+        for wire in crate::http::mangled(b"3;x\r\nabc\r\na\r\n0123456789\r\n0\r\nA: b\r\n\r\nnext")
+        {
+            let whole = decode(&wire, wire.len());
+            assert_eq!(decode(&wire, 1), whole);
+            let end = whole.map(|(_, rest)| wire.len() - rest.len());
+            assert!(end.is_none_or(|end| wire[..end].ends_with(b"\r\n\r\n")));
         }
     }
 }

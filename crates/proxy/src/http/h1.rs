@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use tokio::io::AsyncWriteExt;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 
+use super::wire::skip_empty_lines;
 use super::{
-    Decoder, Downstream, Framing, Head, HeadScanner, Malformed, Reply, Step, Wire, h2, is_token,
-    push_chunk, push_header, write_all,
+    Decoder, Downstream, Framing, Head, HeadScanner, Malformed, Reply, Step, Wire, acknowledge_now,
+    h2, is_method, push_chunk, push_header, tcp, write_all,
 };
 use crate::client::Peer;
 use crate::exchange;
@@ -29,11 +30,14 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, mut wire: Wire) {
         worker.draining.cancelled().await;
         sleep(LAST_CALL).await;
     });
+    // Moving one timer later costs less than setting a new one for each request.
+    let mut idle = pin!(sleep(worker.shared.connection_limits().0.client.0));
     let mut is_first = true;
     loop {
         let (timeouts, longest) = worker.shared.connection_limits();
-        let idle = if is_first { timeouts.client } else { timeouts.keep_alive };
-        if !request_begins(&mut wire, idle.0, closing.as_mut()).await {
+        let patience = if is_first { timeouts.client } else { timeouts.keep_alive };
+        idle.as_mut().reset(Instant::now() + patience.0);
+        if !request_begins(&mut wire, idle.as_mut(), closing.as_mut()).await {
             return;
         }
         if std::mem::take(&mut is_first) && wire.input.starts_with(b"PRI * HTTP/2.0") {
@@ -62,26 +66,41 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, mut wire: Wire) {
                 let is_sending = client.body != Decoder::Length(0);
                 return close(wire, is_sending, timeouts.client.0).await;
             }
-            (false, _) => return,
+            (false, _) => {
+                // Where the close ends the body, only a reset tells the client that it was cut.
+                if client.ends_at_close {
+                    _ = tcp(&wire.io).set_zero_linger();
+                }
+                return;
+            }
         }
     }
 }
 
 async fn request_begins(
     wire: &mut Wire,
-    patience: Duration,
-    closing: Pin<&mut impl Future<Output = ()>>,
+    mut idle: Pin<&mut Sleep>,
+    mut closing: Pin<&mut impl Future<Output = ()>>,
 ) -> bool {
     if !wire.input.is_empty() {
         // A client that pipelines waits its turn.
         tokio::task::yield_now().await;
-        return true;
     }
-    wire.input = BytesMut::new();
-    tokio::select! {
-        biased;
-        read = timeout(patience, wire.fill()) => matches!(read, Ok(Ok(1..))),
-        () = closing => false,
+    loop {
+        skip_empty_lines(&mut wire.input);
+        if !wire.input.is_empty() {
+            return true;
+        }
+        wire.input = BytesMut::new();
+        let is_open = tokio::select! {
+            biased;
+            () = &mut idle => false,
+            read = wire.fill() => matches!(read, Ok(1..)),
+            () = &mut closing => false,
+        };
+        if !is_open {
+            return false;
+        }
     }
 }
 
@@ -95,7 +114,7 @@ async fn read_head(
         if let Some(head) = scanner.take(&mut wire.input) {
             return Ok(head);
         }
-        if wire.input.first().is_some_and(|&first| !is_token(&[first])) {
+        if wire.input.first().is_some_and(|&first| !is_method(&[first])) {
             return Err(Malformed("this port speaks plain HTTP").into());
         }
         if wire.input.len() > longest {
@@ -106,6 +125,7 @@ async fn read_head(
 }
 
 async fn more(wire: &mut Wire, deadline: Instant) -> Result<(), Objection> {
+    acknowledge_now(&wire.io);
     match timeout_at(deadline, wire.fill()).await {
         Ok(Ok(1..)) => Ok(()),
         Ok(_) => Err(Objection::cut_short()),
@@ -134,6 +154,8 @@ struct Client<'a> {
     keep_alive: bool,
     output: Vec<u8>,
     is_chunking: bool,
+    ends_at_close: bool,
+    has_begun: bool,
     has_ended: bool,
 }
 
@@ -149,6 +171,8 @@ impl<'a> Client<'a> {
             keep_alive: false,
             output: Vec::new(),
             is_chunking: false,
+            ends_at_close: false,
+            has_begun: false,
             has_ended: false,
         }
     }
@@ -186,11 +210,16 @@ impl Downstream for Client<'_> {
         }
     }
 
+    /// Many HTTP/1 clients and proxies would take it for the final answer.
+    fn inform(&mut self, _: &Reply<'_>) {}
+
     fn begin(&mut self, reply: &Reply<'_>) -> io::Result<()> {
         let is_unsized = matches!(reply.framing, Framing::Chunked | Framing::UntilClose);
         self.is_chunking = is_unsized && !self.is_http_10;
+        self.ends_at_close = is_unsized && self.is_http_10;
+        self.has_begun = true;
         self.keep_alive &= self.skip_body()
-            && is_unsized == self.is_chunking
+            && !self.ends_at_close
             && reply.status != 101
             && !self.worker.shared.is_draining();
 
@@ -240,7 +269,13 @@ impl Downstream for Client<'_> {
     }
 
     async fn gone(&mut self) {
-        if !self.wire.input.is_empty() || matches!(self.wire.fill().await, Ok(1..)) {
+        let is_there = !self.wire.input.is_empty()
+            || match self.wire.fill().await {
+                // A client that has nothing more to ask may close its half, and still listen.
+                Ok(0) => !self.keep_alive && !self.has_begun,
+                read => read.is_ok(),
+            };
+        if is_there {
             pending().await
         }
     }

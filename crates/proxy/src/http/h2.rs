@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io::{self, Cursor, ErrorKind};
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use h2::server::SendResponse;
 use h2::{Reason, RecvStream, SendStream};
 use http::header::{COOKIE, HOST};
 use http::request::Parts;
+use http::{Response, StatusCode};
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -22,6 +24,8 @@ use crate::worker::Worker;
 const STREAMS: u32 = 128;
 /// How much a connection may send ahead of our reading.
 const WINDOW: u32 = 1 << 20;
+/// How much of each answer may wait in memory for a client that reads slowly.
+const UNSENT: usize = 128 << 10;
 
 pub async fn serve(worker: Rc<Worker>, peer: Peer, wire: Wire) {
     let (timeouts, longest) = worker.shared.connection_limits();
@@ -29,6 +33,7 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, wire: Wire) {
     let handshake = h2::server::Builder::new()
         .max_concurrent_streams(STREAMS)
         .max_header_list_size(longest as u32)
+        .max_send_buffer_size(UNSENT)
         .initial_window_size(WINDOW / 2)
         .initial_connection_window_size(WINDOW)
         .handshake(tokio::io::join(Cursor::new(wire.input).chain(reader), writer));
@@ -36,25 +41,28 @@ pub async fn serve(worker: Rc<Worker>, peer: Peer, wire: Wire) {
 
     // Each request holds the peer, which counts them.
     let peer = Rc::new(peer);
-    let mut is_closing = false;
+    let (mut is_closing, mut idle) = (false, pin!(sleep(timeouts.client.0)));
     loop {
         tokio::select! {
             next = connection.accept() => {
                 let Some(Ok((request, mut respond))) = next else { return };
+                idle.as_mut().reset(Instant::now() + timeouts.keep_alive.0);
                 // A stream that the client resets leaves its limit at once, but not our work on it.
                 if Rc::strong_count(&peer) > 2 * STREAMS as usize {
                     respond.send_reset(Reason::REFUSED_STREAM);
                     continue;
                 }
                 let (parts, body) = request.into_parts();
-                let client = Client { body, respond, sending: None, patience: timeouts.client.0 };
+                let patience = timeouts.client.0;
+                let client = Client { body, respond, sending: None, patience, owes_continue: false };
                 tokio::task::spawn_local(stream(Rc::clone(&worker), Rc::clone(&peer), parts, client));
             }
             () = worker.draining.cancelled(), if !is_closing => {
                 is_closing = true;
                 connection.graceful_shutdown();
             }
-            () = sleep(timeouts.keep_alive.0) => {
+            () = &mut idle => {
+                idle.as_mut().reset(Instant::now() + timeouts.client.0);
                 if Rc::strong_count(&peer) == 1 {
                     if std::mem::replace(&mut is_closing, true) {
                         return;
@@ -71,7 +79,10 @@ async fn stream(worker: Rc<Worker>, peer: Rc<Peer>, parts: Parts, mut client: Cl
     let cookies: Vec<_> = parts.headers.get_all(COOKIE).iter().map(|c| c.as_bytes()).collect();
     let cookies = cookies.join(&b"; "[..]);
     match head(&parts, &cookies, client.body.is_end_stream()) {
-        Ok(head) => exchange::serve(&worker, &peer, &head, &mut client).await,
+        Ok(head) => {
+            client.owes_continue = head.expects_continue;
+            exchange::serve(&worker, &peer, &head, &mut client).await;
+        }
         Err(wrong) => exchange::refuse_unread(&worker, &peer, wrong.into(), &mut client).await,
     }
 }
@@ -103,10 +114,16 @@ struct Client {
     /// `None` until an answer that has a body begins.
     sending: Option<SendStream<Bytes>>,
     patience: Duration,
+    owes_continue: bool,
 }
 
 impl Downstream for Client {
     async fn read(&mut self, deadline: Instant) -> Result<Option<Bytes>, Objection> {
+        if std::mem::take(&mut self.owes_continue) {
+            let mut go_on = Response::new(());
+            *go_on.status_mut() = StatusCode::CONTINUE;
+            _ = self.respond.send_informational(go_on);
+        }
         loop {
             let next = timeout_at(deadline, self.body.data()).await;
             let Some(piece) = next.map_err(|_| Objection::slow_client())? else { return Ok(None) };
@@ -118,13 +135,13 @@ impl Downstream for Client {
         }
     }
 
+    fn inform(&mut self, reply: &Reply<'_>) {
+        _ = response(reply).map(|response| self.respond.send_informational(response));
+    }
+
     fn begin(&mut self, reply: &Reply<'_>) -> io::Result<()> {
-        let response = http::Response::builder().status(reply.status);
-        let response =
-            reply.end_to_end_headers().fold(response, |to, h| to.header(h.name, h.value));
         let is_whole = matches!(reply.framing, Framing::Empty | Framing::Length(0));
-        let sending =
-            self.respond.send_response(response.body(()).map_err(io::Error::other)?, is_whole);
+        let sending = self.respond.send_response(response(reply)?, is_whole);
         self.sending = Some(sending.map_err(io::Error::other)?).filter(|_| !is_whole);
         Ok(())
     }
@@ -164,4 +181,10 @@ impl Downstream for Client {
     fn wire(&mut self) -> Option<&mut Wire> {
         None
     }
+}
+
+fn response(reply: &Reply<'_>) -> io::Result<Response<()>> {
+    let response = Response::builder().status(reply.status);
+    let response = reply.end_to_end_headers().fold(response, |to, h| to.header(h.name, h.value));
+    response.body(()).map_err(io::Error::other)
 }

@@ -1,3 +1,5 @@
+use std::net::Ipv6Addr;
+
 use super::Malformed;
 
 /// More than any client lists, and few enough to compare with every header.
@@ -62,7 +64,7 @@ impl Kind {
         let mut folded = [0; 18];
         let Some(folded) = folded.get_mut(..name.len()) else { return Self::Other };
         for (to, from) in folded.iter_mut().zip(name.bytes()) {
-            *to = if from == b'_' { b'-' } else { from.to_ascii_lowercase() };
+            *to = if from.is_ascii_alphanumeric() { from.to_ascii_lowercase() } else { b'-' };
         }
         let kind = match &*folded {
             b"host" => Self::Host,
@@ -84,8 +86,9 @@ impl Kind {
             b"keep-alive" | b"proxy-connection" | b"te" | b"trailer" => Self::OtherHopByHop,
             _ => return Self::Other,
         };
-        // CGI servers read `Content_Length` as `Content-Length`, so such a twin goes no further.
-        if name.contains('_') { Self::OtherHopByHop } else { kind }
+        // CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
+        // goes no further.
+        if name.as_bytes().eq_ignore_ascii_case(folded) { kind } else { Self::OtherHopByHop }
     }
 }
 
@@ -133,7 +136,23 @@ pub fn push_header(out: &mut Vec<u8>, name: &str, value: &[u8]) {
     out.extend_from_slice(b"\r\n");
 }
 
-pub fn is_token(text: &[u8]) -> bool {
-    !text.is_empty()
-        && text.iter().all(|b| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(b))
+/// HTTP also allows quotes and a shell's punctuation, which no method has and nothing would inspect.
+pub fn is_method(text: &[u8]) -> bool {
+    !text.is_empty() && text.iter().all(|&byte| is_name_byte(byte))
+}
+
+/// Servers disagree on which site `a.example:x` or `a.example@b.example` means.
+pub fn check_host(value: &[u8]) -> Result<(), Malformed> {
+    let digits = value.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let is_valid = match value[..value.len() - digits].strip_suffix(b":").unwrap_or(value) {
+        [b'[', address @ .., b']'] => {
+            str::from_utf8(address).is_ok_and(|text| text.parse::<Ipv6Addr>().is_ok())
+        }
+        name => name.iter().all(|&b| is_name_byte(b) || b == b'.') && !name.ends_with(b".."),
+    };
+    is_valid.then_some(()).ok_or(Malformed("Host is not a name or an address, with a port or none"))
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'_')
 }

@@ -17,10 +17,10 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 pub use body::{Decoder, Framing, Step, push_chunk};
-pub use header::{Header, Kind, is_token, push_header};
+pub use header::{Header, Kind, check_host, is_method, push_header};
 pub use reply::Reply;
 pub use request::Head;
-pub use wire::{HeadScanner, Stream, Wire, fill, write_all};
+pub use wire::{HeadScanner, Stream, Wire, acknowledge_now, fill, tcp, write_all};
 
 use crate::objection::Objection;
 
@@ -28,6 +28,9 @@ use crate::objection::Objection;
 pub trait Downstream {
     /// The next piece of the request's body, or `None` at its end.
     async fn read(&mut self, deadline: Instant) -> Result<Option<Bytes>, Objection>;
+
+    /// Passes on an informational answer, such as early hints, if the client can take one.
+    fn inform(&mut self, reply: &Reply<'_>);
 
     fn begin(&mut self, reply: &Reply<'_>) -> io::Result<()>;
 
@@ -49,3 +52,18 @@ pub trait Downstream {
 /// What is wrong with a message that cannot be read in exactly one way.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Malformed(pub &'static str);
+
+/// Copies of a message, each with a few bytes changed, added or removed.
+#[cfg(test)]
+fn mangled(good: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mangle = move || {
+        let mut raw = good.to_vec();
+        for _ in 0..rng.usize(1..4) {
+            let (at, byte) = (rng.usize(..raw.len()), rng.choice(*b"\r\n\0 \t:;,/+a0\xff"));
+            raw.splice(at..at + rng.usize(..2), byte.filter(|_| rng.bool()));
+        }
+        raw
+    };
+    std::iter::repeat_with(mangle).take(20_000)
+}

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use bartizan_policy::split_absolute;
 
 use super::header::ConnectionOptions;
-use super::{Framing, Header, Kind, Malformed, is_token};
+use super::{Framing, Header, Kind, Malformed, check_host, is_method};
 
 /// A request line and its headers, known to have one meaning.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ impl<'a> Head<'a> {
             _ => return Err(NO_LINE),
         };
         // httparse's own request line must be UTF-8, and old clients send Latin-1.
-        let method = str::from_utf8(method).ok().filter(|_| is_token(method)).ok_or(NO_LINE)?;
+        let method = str::from_utf8(method).map_err(|_| NO_LINE)?;
 
         let mut slots = vec![httparse::EMPTY_HEADER; lines];
         let Ok(httparse::Status::Complete((_, parsed))) = httparse::parse_headers(rest, &mut slots)
@@ -55,6 +55,9 @@ impl<'a> Head<'a> {
     ) -> Result<Self, Malformed> {
         if target.iter().fold(false, |found, &byte| found | (byte <= b' ') | (byte == 0x7f)) {
             return Err(Malformed("the target holds a space or a control character"));
+        }
+        if !is_method(method.as_bytes()) {
+            return Err(Malformed("the method is not a word"));
         }
         let options = ConnectionOptions::read(&mut headers)?;
         let (mut host, mut framing) = (None, Framing::Empty);
@@ -99,10 +102,12 @@ impl<'a> Head<'a> {
         if method.eq_ignore_ascii_case("CONNECT") {
             return Err(Malformed("CONNECT is for forward proxies"));
         }
+        let host = host.map_or(&[][..], |at| headers[at].value);
+        check_host(host)?;
         Ok(Self {
             method,
             target,
-            host: host.map_or(&[], |at| headers[at].value),
+            host,
             headers,
             framing,
             size: 0,
@@ -121,6 +126,11 @@ impl<'a> Head<'a> {
         !matches!(self.framing, Framing::Empty | Framing::Length(0))
     }
 
+    /// Some servers skip such a request's body, and read it as the next request.
+    pub fn has_unusual_body(&self) -> bool {
+        self.has_body() && matches!(self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "DELETE")
+    }
+
     /// Whether sending it twice does no more than sending it once.
     pub fn is_idempotent(&self) -> bool {
         matches!(self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "PUT" | "DELETE")
@@ -135,12 +145,8 @@ mod tests {
     fn a_mangled_head_is_refused_or_holds_no_line_break() {
         let good =
             b"POST /a?b HTTP/1.1\r\nHost: a\r\nConnection: x\r\nContent-Length: 3\r\nX: y\r\n\r\n";
-        let (mut rng, mut accepted) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..20_000 {
-            let mut raw = good.to_vec();
-            for _ in 0..rng.usize(1..4) {
-                raw[rng.usize(..good.len())] = rng.choice(*b"\r\n\0 \t:,/a0\xff").unwrap();
-            }
+        let mut accepted = 0;
+        for raw in crate::http::mangled(good) {
             let Ok(head) = Head::parse(&raw, 16) else { continue };
             accepted += 1;
             let headers = head.headers.iter().flat_map(|h| [h.name.as_bytes(), h.value]);

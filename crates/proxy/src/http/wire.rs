@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
+use futures_util::future::poll_immediate;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -30,6 +31,21 @@ impl Wire {
     pub async fn fill(&mut self) -> io::Result<usize> {
         fill(&mut self.io, &mut self.input).await
     }
+}
+
+pub fn tcp(io: &Stream) -> &TcpStream {
+    match io {
+        Stream::Left(tcp) => tcp,
+        Stream::Right(tls) => tls.get_ref().0,
+    }
+}
+
+/// A peer that writes a message in two parts may hold the second until the first is acknowledged,
+/// which Linux would put off for 40 ms.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn acknowledge_now(io: &Stream) {
+    #[cfg(target_os = "linux")]
+    let _ = tcp(io).set_quickack(true);
 }
 
 /// Appends what has arrived and returns its length, which is 0 at the end.
@@ -61,12 +77,26 @@ pub async fn write_all(
     patience: Duration,
 ) -> io::Result<()> {
     while !bytes.is_empty() {
-        match timeout(patience, io.write(bytes)).await?? {
+        match unless_stalled(patience, io.write(bytes)).await?? {
             0 => return Err(ErrorKind::WriteZero.into()),
             written => bytes = &bytes[written..],
         }
     }
-    timeout(patience, io.flush()).await?
+    unless_stalled(patience, io.flush()).await?
+}
+
+/// Most writes finish at once, and need no timer.
+async fn unless_stalled<T>(patience: Duration, work: impl Future<Output = T>) -> io::Result<T> {
+    let mut work = pin!(work);
+    match poll_immediate(&mut work).await {
+        Some(done) => Ok(done),
+        None => Ok(Box::pin(timeout(patience, work)).await?),
+    }
+}
+
+/// Some peers send a line break after a body.
+pub fn skip_empty_lines(input: &mut BytesMut) {
+    input.advance(input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count());
 }
 
 /// Finds the empty line that ends a head, looking at each byte once however slowly they come.
@@ -80,7 +110,7 @@ impl HeadScanner {
     /// Takes a whole head off the input, with the number of its lines.
     pub fn take(&mut self, input: &mut BytesMut) -> Option<(BytesMut, usize)> {
         if self.scanned == 0 {
-            input.advance(input.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+            skip_empty_lines(input);
         }
         let from = std::mem::replace(&mut self.scanned, input.len());
         let end = memchr::memchr_iter(b'\n', &input[from..]).map(|at| from + at).find(|&at| {

@@ -27,6 +27,8 @@ pub fn server_config(
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(ByName { files, renewal: renewal.cloned() }));
+    // Without tickets, only the latest 256 sessions could be resumed.
+    config.ticketer = rustls::crypto::ring::Ticketer::new()?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
     config.alpn_protocols.extend(renewal.map(|_| ACME_PROTOCOL.to_vec()));
     Ok(Arc::new(config))

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use tokio::io::AsyncRead;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Outgoing;
 use crate::http::{Decoder, Downstream, Framing, HeadScanner, Malformed, Reply, Step, fill};
 
 const LONGEST_HEAD: usize = 1 << 20;
-/// Only after this much silence do we watch whether the client is still there.
-const QUIET: Duration = Duration::from_secs(1);
+/// A client that seems to have hung up may only have closed its half, so an answer gets this long.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// What became of a request on one connection to the application.
 pub enum Ending {
@@ -38,7 +38,7 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
         let (head, mut scanner, mut is_silent) = (self.request.head, HeadScanner::default(), true);
         let (framing, keep_alive) = loop {
             is_silent &= self.input.is_empty();
-            let Some((raw, lines)) = scanner.take(self.input) else {
+            let Some((mut raw, lines)) = scanner.take(self.input) else {
                 if self.input.len() > LONGEST_HEAD {
                     return unusable("its headers are too long");
                 }
@@ -51,11 +51,15 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 let is_silent = is_silent && error.kind() != ErrorKind::TimedOut;
                 return if is_silent { Ending::Silent(error) } else { Ending::Unusable(error) };
             };
-            let reply = match Reply::parse(&raw, lines, head.method) {
+            let reply = match Reply::parse(&mut raw, lines, head.method) {
                 Ok(reply) => reply,
                 Err(Malformed(what)) => return unusable(what),
             };
             if matches!(reply.status, 100 | 102..200) {
+                // We answer `Expect` ourselves.
+                if reply.status != 100 {
+                    self.client.inform(&reply);
+                }
                 continue;
             }
             (self.request.on_status)(reply.status);
@@ -103,13 +107,16 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
 
     /// `None` if the client hangs up first.
     pub(super) async fn more(&mut self, patience: Duration) -> Option<io::Result<usize>> {
-        if let Ok(read) = timeout(patience.min(QUIET), fill(&mut self.reader, self.input)).await {
-            return Some(read);
-        }
-        let slow = timeout(patience.saturating_sub(QUIET), fill(&mut self.reader, self.input));
+        let gone = async {
+            self.client.gone().await;
+            Box::pin(sleep(GRACE)).await;
+        };
         tokio::select! {
-            read = slow => Some(read.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into()))),
-            () = self.client.gone() => None,
+            biased;
+            read = timeout(patience, fill(&mut self.reader, self.input)) => {
+                Some(read.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())))
+            }
+            () = gone => None,
         }
     }
 }

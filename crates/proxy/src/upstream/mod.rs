@@ -4,6 +4,7 @@ mod answer;
 mod backend;
 mod outgoing;
 mod pool;
+mod prompt;
 mod shielded;
 mod tunnel;
 
@@ -19,6 +20,7 @@ pub use backend::Backend;
 pub use outgoing::Outgoing;
 use pool::Link;
 pub use pool::Pool;
+use prompt::Prompt;
 
 use crate::http::{Downstream, fill};
 use crate::objection::Objection;
@@ -41,7 +43,7 @@ pub async fn forward(
             }
         };
         match attempt(&mut link, request, client).await? {
-            Ending::Reusable if request.signs_in_the_connection() => {}
+            Ending::Reusable if request.spends_the_connection() => {}
             Ending::Reusable => pool.put(backend.key, link),
             Ending::Closed => {}
             Ending::Upgraded => {
@@ -68,7 +70,7 @@ async fn attempt(
     request: &Outgoing<'_>,
     client: &mut impl Downstream,
 ) -> Result<Ending, Objection> {
-    let (mut reader, mut writer) = tokio::io::split(&mut link.wire.io);
+    let (mut reader, mut writer) = tokio::io::split(Prompt::new(&mut link.wire.io));
     let input = &mut link.wire.input;
     let is_sent = Cell::new(false);
     if !request.is_whole {

@@ -63,6 +63,9 @@ impl<'a> Outgoing<'a> {
             push_header(&mut out, "Upgrade", b"websocket");
             push_header(&mut out, "Connection", b"Upgrade");
         }
+        if head.has_unusual_body() {
+            push_header(&mut out, "Connection", b"close");
+        }
         out.extend_from_slice(b"\r\n");
         if is_whole && body.len_on_disk() == 0 {
             out.extend_from_slice(&std::mem::take(&mut body.memory));
@@ -85,11 +88,14 @@ impl<'a> Outgoing<'a> {
         self.is_whole && self.head.is_idempotent()
     }
 
-    /// After NTLM, the application would take the connection's next request for the same user's.
-    pub fn signs_in_the_connection(&self) -> bool {
+    /// Whether no other request may follow it. After NTLM, the application would take the
+    /// connection's next request for the same user's.
+    pub fn spends_the_connection(&self) -> bool {
         let credentials = self.head.header("authorization").unwrap_or_default();
         let scheme = credentials.split(|&byte| byte == b' ').next().unwrap_or_default();
-        scheme.eq_ignore_ascii_case(b"ntlm") || scheme.eq_ignore_ascii_case(b"negotiate")
+        scheme.eq_ignore_ascii_case(b"ntlm")
+            || scheme.eq_ignore_ascii_case(b"negotiate")
+            || self.head.has_unusual_body()
     }
 
     pub fn is_one_write(&self) -> bool {

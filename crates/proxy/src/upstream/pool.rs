@@ -11,10 +11,10 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::net::TcpStream;
+use tokio::io::Interest;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::http::{Stream, Wire};
+use crate::http::{Stream, Wire, tcp};
 
 const MOST_IDLE: usize = 512;
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
@@ -49,7 +49,7 @@ impl Pool {
                     sleep_until(link.idle_since + SETTLED).await;
                 }
             }
-            if link.is_quiet() {
+            if link.is_quiet(may_repeat) {
                 return Some(link);
             }
         }
@@ -93,27 +93,23 @@ impl Link {
     /// that closes after reading the request causes no reset.
     pub async fn was_closed_first(&self) -> bool {
         sleep(ROUND_TRIP).await;
-        matches!(self.tcp().take_error(), Ok(Some(error)) if error.kind() == ErrorKind::BrokenPipe)
+        matches!(tcp(&self.wire.io).take_error(), Ok(Some(error)) if error.kind() == ErrorKind::BrokenPipe)
     }
 
-    /// Neither closed nor holding bytes that would pass for the next answer.
-    fn is_quiet(&self) -> bool {
-        let peeked = socket2::SockRef::from(self.tcp()).peek(&mut [MaybeUninit::uninit()]);
+    /// Neither closed nor holding bytes that would pass for the next answer. For a request that can
+    /// be repeated, the word of the event loop's latest turn is enough, and spares a system call.
+    fn is_quiet(&self, may_repeat: bool) -> bool {
+        let tcp = tcp(&self.wire.io);
+        let peek = || socket2::SockRef::from(tcp).peek(&mut [MaybeUninit::uninit()]);
+        let peeked = if may_repeat { tcp.try_io(Interest::READABLE, peek) } else { peek() };
         peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-    }
-
-    fn tcp(&self) -> &TcpStream {
-        match &self.wire.io {
-            Stream::Left(tcp) => tcp,
-            Stream::Right(tls) => tls.get_ref().0,
-        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpListener;
+    use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
 
