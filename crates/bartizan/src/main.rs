@@ -5,13 +5,21 @@ mod commands;
 use std::io;
 use std::process::ExitCode;
 
+use bartizan_policy::printable_lines;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::Outcome;
 
+const FIRST_STEPS: &str = "To begin:
+  bartizan demo
+  bartizan serve --upstream http://127.0.0.1:3000 --mode monitor
+  bartizan dashboard
+
+Exit status: 0 if nothing was found, 1 if something was, and 2 on an error.";
+
 /// Defends a website with machine learning.
 #[derive(Parser)]
-#[command(name = "bartizan", version)]
+#[command(name = "bartizan", version, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -68,7 +76,8 @@ fn main() -> ExitCode {
         Ok(Outcome::Found) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("bartizan: {error:#}");
+            // It may quote a file's name, a line of it, or a client's text.
+            eprintln!("bartizan: {}", printable_lines(&format!("{error:#}")));
             ExitCode::from(2)
         }
     }

@@ -36,8 +36,12 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     assert!(browser.text(".rule").contains("/shelf/{id}"));
     assert_eq!(browser.text("#covered"), "The exclusion covers 1 past event");
 
+    browser.click("summary");
+    browser.click("[name=every_route]");
+    browser.click("#preview");
+    browser.find("[name=every_route][checked]");
     browser.click("#exclude");
-    browser.find("#excluded");
+    assert!(browser.text("#excluded").contains("every route"));
     firewall.wait_for_status(&get(&target, ""), 200);
     browser.click("#undo");
     browser.find("#exclude");
@@ -53,7 +57,9 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.click(".enforce");
     browser.find(".record");
     firewall.wait_for_status(&get("/books/12?format=gold", ""), 403);
-    browser.open(&format!("{admin}/pages"));
+    browser.open(&admin);
+    assert_eq!(browser.text("a.banner"), "1 watched page defaced");
+    browser.click("a.banner");
     browser.click(".pages a");
     assert!(browser.text("#diff").contains("Hacked by"));
     browser.click("#accept");
@@ -85,6 +91,29 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
             assert_eq!(browser.run(LOOK, ""), expected, "{path} at {width}");
         }
     }
+}
+
+#[test]
+#[ignore = "outside suite: needs chromium and chromedriver"]
+fn a_rendered_defacement_is_shown_as_a_picture() {
+    let (site, profile) = (Site::start(), folder());
+    site.show(DEFACED);
+    let url = format!("{}/", site.application.url());
+    // Chromium has no sandbox for root, and this page is our own.
+    let config = format!(
+        "[watch]\npages = ['{url}']\nbrowser = 'chromium'\nbrowser_args = ['--no-sandbox']"
+    );
+    let firewall = Firewall::before(&site.application, &config);
+    firewall.line("is defaced");
+
+    let (browser, admin) =
+        (Browser::start(profile.path()), format!("http://127.0.0.1:{}", firewall.admin_port));
+    browser.open(firewall.run(&["dashboard"]).trim());
+    browser.open(&format!("{admin}/pages/history?url={url}"));
+    browser.find("img.screenshot");
+    let width = browser.run("return document.querySelector('img.screenshot').naturalWidth", "");
+    assert!(width.as_u64().unwrap() >= 640, "{width}");
+    assert_eq!(browser.run("return document.querySelectorAll('main img').length", ""), 1);
 }
 
 #[test]

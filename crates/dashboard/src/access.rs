@@ -8,7 +8,7 @@ use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Form, Router};
+use axum::{Extension, Form, Router};
 use bartizan_store::Time;
 use serde::Deserialize;
 
@@ -50,9 +50,8 @@ pub fn sign_out_route() -> Router<App> {
 
 pub async fn require_sign_in(State(app): State<App>, request: Request, next: Next) -> Response {
     let (mut head, mut body) = request.into_parts();
-    let bearer = text(&head.headers, "authorization").strip_prefix("Bearer ");
     let mut proof = String::new();
-    if !bearer.is_some_and(|given| app.token.is(given)) {
+    if !bearer(&head.headers).is_some_and(|given| app.token.is(given)) {
         let name = app.token.cookie_name();
         let cookies = text(&head.headers, "cookie").split(';');
         let mut sessions =
@@ -104,7 +103,14 @@ async fn sign_in(State(app): State<App>, headers: HeaderMap, Form(given): Form<G
 
 fn ask_to_sign_in(was_wrong: bool) -> Response {
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-    (StatusCode::UNAUTHORIZED, challenge, render(&SignIn { was_wrong })).into_response()
+    let for_programs = Failure::new(StatusCode::UNAUTHORIZED, "Send the admin token as a Bearer.");
+    (StatusCode::UNAUTHORIZED, challenge, Extension(for_programs), render(&SignIn { was_wrong }))
+        .into_response()
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, "authorization").split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
 /// Another program on this host may have set a cookie that is not ASCII.

@@ -78,7 +78,7 @@ impl Chart {
             });
             let all = (bar.requests > 0).then(|| format!("{} requests, ", number(bar.requests)));
             let caption = format!(
-                "{}: {}{} blocked, {} would block, {} near misses",
+                "{}: {}{} blocked, {} would block, {} noted",
                 moment(bar.start),
                 all.unwrap_or_default(),
                 number(bar.blocked),

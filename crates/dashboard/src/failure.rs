@@ -1,12 +1,18 @@
 use askama::Template;
-use axum::http::StatusCode;
+use axum::Extension;
+use axum::extract::Request;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use bartizan_store::Error;
 
+use crate::access::bearer;
 use crate::frame::render;
+use crate::sections::json_line;
 
 /// A page that says why not.
-#[derive(Template)]
+#[derive(Clone, Template)]
 #[template(path = "failure.html")]
 pub struct Failure {
     status: StatusCode,
@@ -49,6 +55,17 @@ impl From<bartizan_watch::Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status, render(&self)).into_response()
+        (self.status, Extension(self.clone()), render(&self)).into_response()
     }
+}
+
+pub async fn as_json_for_programs(request: Request, next: Next) -> Response {
+    let is_program =
+        bearer(request.headers()).is_some() || request.uri().path().starts_with("/api/");
+    let mut response = next.run(request).await;
+    if let Some(Failure { why, .. }) = response.extensions_mut().remove().filter(|_| is_program) {
+        *response.body_mut() = json_line(&serde_json::json!({ "error": why })).into();
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    }
+    response
 }

@@ -7,7 +7,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::Html;
 use bartizan_policy::config::Mode;
-use bartizan_policy::printable;
+use bartizan_policy::printable_lines;
 use bartizan_proxy::SiteStatus;
 use bartizan_store::Store;
 
@@ -85,5 +85,5 @@ impl Frame {
 /// Templates escape markup. Characters that would hide or reorder text are spelled out here.
 pub fn render(page: &impl Template) -> Html<String> {
     let html = page.render().unwrap_or_else(|error| error.to_string());
-    Html(Vec::from_iter(html.split('\n').map(|line| printable(line, usize::MAX))).join("\n"))
+    Html(printable_lines(&html))
 }

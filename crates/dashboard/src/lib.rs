@@ -28,6 +28,7 @@ use tower::ServiceExt;
 pub use export::csv_lines;
 use failure::Failure;
 pub use token::Token;
+pub use words::KINDS;
 
 /// What every page may use.
 struct Admin {
@@ -43,6 +44,7 @@ pub fn new(console: Console) -> io::Result<Dashboard> {
     let router = sections::routes()
         .fallback(async || Failure::not_found("There is no such page."))
         .layer(middleware::from_fn_with_state(Arc::clone(&app), access::require_sign_in))
+        .layer(middleware::from_fn(failure::as_json_for_programs))
         .merge(access::routes())
         .route("/style.css", asset("text/css", include_str!("../assets/style.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))

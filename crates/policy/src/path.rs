@@ -40,6 +40,10 @@ impl<'a> Readings<'a> {
         Self { all: vec![canonical, lenient, literal], climbs }
     }
 
+    pub fn differ(&self) -> bool {
+        self.all.iter().any(|reading| *reading != self.all[0])
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Segments<'a>> {
         self.all.iter()
     }

@@ -57,6 +57,11 @@ impl TryFrom<String> for RoutePattern {
         if text.contains('?') {
             return Err("a path holds no query: put that in `query = { name = \"value\" }`".into());
         }
+        let is_foreign =
+            |part: &&str| part.starts_with(':') || (part.starts_with('<') && part.ends_with('>'));
+        if let Some(part) = text.split('/').find(is_foreign) {
+            return Err(format!("write a part that varies as {{name}}, and not as {part}"));
+        }
         let (path, open_ended) = text.strip_suffix("/**").map_or((&*text, false), |p| (p, true));
         let segments = path.split('/').filter(|segment| !segment.is_empty()).map(|segment| {
             let named = segment.split_once('{').zip(segment.split_once('}'));

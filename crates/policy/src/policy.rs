@@ -9,7 +9,7 @@ use bartizan_detect::Detector;
 use bartizan_profile::{Detail, Head, Observation, Profile};
 use bartizan_request::{Memo, Request};
 
-use crate::config::{List, Network, SiteSection};
+use crate::config::{List, Network};
 use crate::path::{Readings, split_absolute, split_query};
 use crate::{Config, Exclusion, Inspection, RateLimit, Site, Verdict};
 
@@ -54,13 +54,11 @@ impl Policy {
     }
 
     pub fn configured(detector: Arc<Detector>, config: &Config) -> Self {
-        let mut sites = vec![Site::new(0, &SiteSection::default(), config)];
-        let mut by_host = HashMap::<_, Vec<_>>::new();
-        for section in config.site.iter().map(|section| section.get_ref()) {
-            for host in section.host_names() {
-                by_host.entry(host.trim_start_matches('*').into()).or_default().push(sites.len());
+        let (sites, mut by_host) = (Site::all(config), HashMap::<_, Vec<_>>::new());
+        for (index, section) in (1..).zip(&config.site) {
+            for host in section.get_ref().host_names() {
+                by_host.entry(host.trim_start_matches('*').into()).or_default().push(index);
             }
-            sites.push(Site::new(sites.len(), section, config));
         }
         for indexes in by_host.values_mut() {
             indexes.sort_by_key(|&index| Reverse(sites[index].path.depth()));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Exclusion;
 use crate::path::Readings;
 use crate::pattern::split_label;
+use crate::template::{field_template, route_template};
 
 /// What is remembered of a request with a finding.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +21,7 @@ pub struct Flagged<'a> {
 }
 
 /// An exclusion as text, with the keys of an `[[exclude]]` table. An empty one does not narrow it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proposal {
     pub methods: BTreeSet<String>,
@@ -30,15 +31,47 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// `None` for a path that steps up with `..`, to which no exclusion by route applies.
-    pub fn narrowest(flagged: &Flagged<'_>) -> Option<Self> {
+    /// [`check`](Self::check) it: no one route holds a path that servers read in different ways.
+    pub fn narrowest(flagged: &Flagged<'_>) -> Self {
         let mut proposal = Self {
             methods: [flagged.method.to_owned()].into(),
             routes: [route_template(flagged.path)].into(),
             ..Self::default()
         };
         proposal.include(flagged.field, flagged.class);
-        proposal.exclusion().is_ok_and(|rule| rule.would_cover(flagged)).then_some(proposal)
+        proposal
+    }
+
+    /// Why it would not drop this finding, if it would not.
+    pub fn check(&self, flagged: &Flagged<'_>) -> Result<(), String> {
+        if self.exclusion()?.would_cover(flagged) {
+            return Ok(());
+        }
+        let readings = Readings::of(flagged.path.as_bytes());
+        let Flagged { method, path, field, class } = flagged;
+        Err(if self.routes.is_empty() || !(readings.climbs || readings.differ()) {
+            format!(
+                "{self} does not cover this request, which has {class} in {field} of {method} {path}"
+            )
+        } else if readings.climbs {
+            "its path steps up with `..`, and no exclusion by route applies to such a path".into()
+        } else {
+            "servers read its path in different ways, since it holds a NUL, `\\`, `;` or an encoded \
+             `/`: name a route that ends in /** before that part"
+                .into()
+        })
+    }
+
+    /// The findings that it stands for, with its templates as their paths and fields.
+    pub fn findings(&self) -> impl Iterator<Item = Flagged<'_>> {
+        let Self { methods, routes, fields, classes } = self;
+        let places =
+            methods.iter().flat_map(|method| routes.iter().map(move |path| (method, path)));
+        places.flat_map(move |(method, path)| {
+            fields.iter().flat_map(move |field| {
+                classes.iter().map(move |class| Flagged { method, path, field, class })
+            })
+        })
     }
 
     /// Widens it to another finding of the same request.
@@ -49,12 +82,29 @@ impl Proposal {
 
     /// Whether it names only cookies and headers, which a browser sends to every route.
     pub fn travels(&self) -> bool {
-        let is_sent_along = |field: &String| matches!(split_label(field), (Place::Cookie | Place::Header, name) if !name.is_empty());
-        self.fields.iter().all(is_sent_along)
+        let mut fields = self.fields.iter().map(|field| split_label(field));
+        fields
+            .all(|(place, name)| matches!(place, Place::Cookie | Place::Header) && !name.is_empty())
     }
 
     pub fn on_every_route(self) -> Self {
         Self { methods: BTreeSet::new(), routes: BTreeSet::new(), ..self }
+    }
+
+    /// What would replace it if it were needed on many routes: every route for what a browser sends
+    /// along, and otherwise its own with one slug, such as `my-first-post`, as a wildcard.
+    pub fn wider(&self) -> Vec<Self> {
+        if self.travels() {
+            return vec![self.clone().on_every_route()];
+        }
+        let segments = Vec::from_iter(self.routes.iter().take(1).flat_map(|it| it.split('/')));
+        let is_slug = |&at: &usize| segments[at].contains('-') && !segments[at].contains('.');
+        // The first name stays, or the route would hold pages of every kind.
+        let widened = (2..segments.len()).filter(is_slug).map(|at| {
+            let route = [&segments[..at], &["{name}"], &segments[at + 1..]].concat().join("/");
+            Self { routes: [route].into(), ..self.clone() }
+        });
+        widened.collect()
     }
 
     /// The rule as the firewall applies it, or what is wrong with it.
@@ -89,85 +139,32 @@ impl Display for Proposal {
     }
 }
 
-/// A path with its ids and free text replaced: `/posts/{id}/comments`.
-pub fn route_template(path: &str) -> String {
-    let readings = Readings::of(path.as_bytes());
-    let segments = readings.iter().next().into_iter().flatten().map(|segment| {
-        let segment = String::from_utf8_lossy(segment);
-        match segment.rsplit_once('.') {
-            Some((stem, ending)) if is_id(stem) && is_word(ending) => format!("{{id}}.{ending}"),
-            _ if is_id(&segment) => "{id}".to_owned(),
-            _ if segment.split('.').all(is_name) => segment.into_owned(),
-            _ => "{text}".to_owned(),
-        }
-    });
-    format!("/{}", Vec::from_iter(segments).join("/"))
-}
-
-/// A field with its array indexes, ids and odd keys replaced: `body:queries[*].sql`.
-fn field_template(label: &str) -> String {
-    const BREAKS: [char; 3] = ['.', '[', ']'];
-    let Some((place, name)) = label.split_once(':') else { return label.to_owned() };
-    let steps = name.split_inclusive(BREAKS).map(|part| {
-        let step = part.trim_end_matches(BREAKS);
-        let masked_end = step.find('*').map(|star| &step[..star]);
-        let kept = match masked_end {
-            Some(start) if is_name(start) => format!("{start}*"),
-            None if is_name(step) && !is_id(step) => step.to_owned(),
-            _ => "*".to_owned(),
-        };
-        kept + &part[step.len()..]
-    });
-    format!("{place}:{}", String::from_iter(steps))
-}
-
-/// A number, a UUID, a hash, a slug with a number of its own, or a token that was masked.
-fn is_id(text: &str) -> bool {
-    let digits = text.bytes().filter(u8::is_ascii_digit).count();
-    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_*".contains(&byte))
-        && (is_number(text)
-            || text.contains("****")
-            || text.split(['-', '_']).any(|part| part.len() >= 3 && is_number(part))
-            || (text.len() >= 7 && digits >= 3))
-}
-
-fn is_name(text: &str) -> bool {
-    text.chars().all(|letter| letter.is_alphanumeric() || "-_~@$:".contains(letter))
-}
-
-fn is_word(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphabetic())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn proposed(path: &str, field: &str) -> Option<String> {
-        Proposal::narrowest(&Flagged { method: "POST", path, field, class: "sqli" })
-            .map(|proposal| proposal.to_string())
+    fn flagged(path: &str) -> Flagged<'_> {
+        Flagged { method: "POST", path, field: "body:queries[12].rawSql", class: "sqli" }
     }
 
     #[test]
-    fn ids_and_indexes_are_generalised_and_names_are_not() {
-        for (path, template) in [
-            ("/api/v2/posts/17/comments", "/api/v2/posts/{id}/comments"),
-            ("/u/0e1f4c3a-77aa-4b1e-9c3d-5a6b7c8d9e0f", "/u/{id}"),
-            ("/reset/********************/", "/reset/{id}"),
-            ("/orders/ORD-2041.json", "/orders/{id}.json"),
-            ("/oauth2/wp-admin/post.php", "/oauth2/wp-admin/post.php"),
-            ("/wiki/select%20*%20from", "/wiki/{text}"),
-            ("/**", "/{text}"),
-            ("/", "/"),
-        ] {
-            assert_eq!(route_template(path), template);
+    fn ids_and_indexes_are_generalised() {
+        let proposal = Proposal::narrowest(&flagged("/d/7"));
+        assert_eq!(proposal.to_string(), "sqli in body:queries[*].rawSql of POST /d/{id}");
+        assert_eq!(proposal.check(&flagged("/d/8")), Ok(()));
+        assert!(proposal.check(&flagged("/e/8")).unwrap_err().contains("does not cover"));
+    }
+
+    #[test]
+    fn an_ambiguous_path_is_refused_for_its_own_cause_and_can_be_covered_more_widely() {
+        for path in ["/d/a%00b/c", "/d/a%2Fb", "/d/a\\b", "/d/a%252Fb", "/d/;x/b"] {
+            let proposal = Proposal::narrowest(&flagged(path));
+            assert!(proposal.check(&flagged(path)).unwrap_err().contains("NUL"), "{path}");
+            let wider = Proposal { routes: ["/d/**".to_owned()].into(), ..proposal };
+            assert_eq!(wider.check(&flagged(path)), Ok(()));
         }
-        assert_eq!(
-            proposed("/d/7", "body:queries[12].rawSql").unwrap(),
-            "sqli in body:queries[*].rawSql of POST /d/{id}"
-        );
-        assert_eq!(proposed("/a/../b", "query:q"), None);
+        let climbing = flagged("/a/../b");
+        assert!(Proposal::narrowest(&climbing).check(&climbing).unwrap_err().contains("`..`"));
     }
 
     #[test]
@@ -179,7 +176,10 @@ mod tests {
             let mut text = || String::from_iter((0..6).map(|_| rng.choice(parts).unwrap()));
             let (path, field) = (format!("/{}", text()), format!("body:x.{}", text()));
             let flagged = Flagged { method: "PUT", path: &path, field: &field, class: "xss" };
-            let Some(proposal) = Proposal::narrowest(&flagged) else { continue };
+            let proposal = Proposal::narrowest(&flagged);
+            if proposal.check(&flagged).is_err() {
+                continue;
+            }
             let rule = proposal.exclusion().unwrap();
             assert!(!rule.would_cover(&Flagged { field: "body:y", ..flagged }), "{proposal}");
             made += 1;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bartizan_profile::Anomaly;
 use bartizan_request::{Field, Place, Role};
 
 use crate::path::split_query;
@@ -41,13 +42,18 @@ const ATTACK_WORDS: &str = "0 1 2 and or not null select union all from where or
 
 /// The path of a request target, without its query and with tokens masked.
 pub fn loggable_path(target: &[u8]) -> String {
-    let path = split_query(target).0;
-    masked(path, 0..path.len())
+    whole(split_query(target).0)
 }
 
 pub(crate) fn label(field: &Field<'_>) -> String {
-    let name = masked(field.name, 0..field.name.len());
-    Field { name: name.as_bytes(), ..*field }.label()
+    Field { name: whole(field.name).as_bytes(), ..*field }.label()
+}
+
+/// The sentence starts with a parameter's name, which the client chose.
+pub(crate) fn explanation(anomaly: &Anomaly) -> String {
+    let (sentence, first) = (anomaly.to_string(), anomaly.deviations.first());
+    let name = first.map_or("", |first| &first.name);
+    sentence.replacen(name, &whole(name.as_bytes()), 1)
 }
 
 /// The text just before the span, the span, and the text just after it.
@@ -60,8 +66,8 @@ pub(crate) fn excerpt(field: &Field<'_>, span: Range<usize>) -> [String; 3] {
     masked_parts(field.text, span, is_token)
 }
 
-fn masked(text: &[u8], span: Range<usize>) -> String {
-    let [_, inside, _] = masked_parts(text, span, false);
+fn whole(text: &[u8]) -> String {
+    let [_, inside, _] = masked_parts(text, 0..text.len(), false);
     inside
 }
 
@@ -165,7 +171,11 @@ mod tests {
     use super::*;
 
     fn whole(text: &str) -> String {
-        masked(text.as_bytes(), 0..text.len())
+        super::whole(text.as_bytes())
+    }
+
+    fn masked(text: &[u8], span: Range<usize>) -> String {
+        masked_parts(text, span, false)[1].clone()
     }
 
     #[test]

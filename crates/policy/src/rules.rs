@@ -45,11 +45,13 @@ impl Exclusion {
             && any(&self.fields, |pattern| pattern.covers(field))
     }
 
-    /// Whether it would have dropped the finding that decided a past request.
+    /// Whether it would surely have dropped a past finding, whatever its query and its client.
     pub fn would_cover(&self, past: &Flagged<'_>) -> bool {
         let (place, name) = split_label(past.field);
         let field = Field { place, name: name.as_bytes(), ..Field::of_value(b"") };
-        any(&self.methods, |method| method.0 == past.method)
+        self.query.is_empty()
+            && self.clients.is_none()
+            && any(&self.methods, |method| method.0 == past.method)
             && past.class.parse().is_ok_and(|class| self.covers(&field, class))
             && any(&self.routes, |route| is_everywhere(route, &Readings::of(past.path.as_bytes())))
     }

@@ -15,6 +15,11 @@ pub fn printable(text: &str, length: usize) -> String {
     shown
 }
 
+/// The same for text whose line breaks are to stay.
+pub fn printable_lines(text: &str) -> String {
+    Vec::from_iter(text.split('\n').map(|line| printable(line, usize::MAX))).join("\n")
+}
+
 /// The same JSON, with the controls that JSON allows raw in a string escaped too.
 pub fn printable_json(json: String) -> String {
     if !json.contains(is_hidden) {

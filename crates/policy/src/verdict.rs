@@ -2,6 +2,8 @@ use bartizan_detect::Class;
 use bartizan_profile::Anomaly;
 use bartizan_request::Exceeded;
 
+use crate::redact;
+
 /// What a request turned out to be.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -25,13 +27,13 @@ pub struct Finding {
 
 impl From<&Anomaly> for Finding {
     fn from(anomaly: &Anomaly) -> Self {
-        let fields = anomaly.deviations.iter().map(|deviation| deviation.field().label());
-        let flagged = fields.map(|field| (field, Class::Anomaly)).collect();
+        let fields = anomaly.deviations.iter().map(|deviation| redact::label(&deviation.field()));
+        let flagged = Vec::from_iter(fields.map(|field| (field, Class::Anomaly)));
         Self {
             class: Class::Anomaly,
             score: anomaly.score(),
-            field: anomaly.field(),
-            evidence: anomaly.to_string(),
+            field: flagged.first().map(|(field, _)| field.clone()).unwrap_or_default(),
+            evidence: redact::explanation(anomaly),
             context: Box::new(Context { flagged, ..Context::default() }),
         }
     }

@@ -151,31 +151,3 @@ fn nothing_is_kept_from_a_password() {
     let Verdict::Attack(finding) = verdict else { panic!("missed") };
     assert_eq!((&*finding.field, &*finding.evidence), ("body:password", "[masked]"));
 }
-
-#[test]
-fn errors_name_the_line_and_the_fix() {
-    for (toml, line, fix) in [
-        ("\nmode = 'blok'", 2, "`block` or `monitor`"),
-        ("\n\nupstrem = 'x'", 3, "`upstream`"),
-        ("upstream = 'http://a/b'", 1, "no path"),
-        ("[limits]\nbody = 'big'", 2, "10 MB"),
-        ("[timeouts]\nclient = 30", 2, "30s"),
-        ("allow = [\n'10.0.0.1',\n'office']", 3, "10.0.0.0/8"),
-        ("[[exclude]]\nroute = 'posts'", 2, "\"/posts\""),
-        ("[[exclude]]\nclass = 'sql'", 2, "sqli"),
-        ("[[exclude]]\nfield = 'args:q'", 2, "query"),
-        ("\n[[exclude]]\nmethod = 'POST'", 2, "every attack"),
-        ("[[site]]\nhost = 'a'\n[[site]]\nhost = 'A'", 3, "same host"),
-        ("[[site]]\nhost = 'http://a'", 2, "without a scheme"),
-        ("\nlisten_tls = '443'", 2, "[[certificate]]"),
-    ] {
-        let error = Config::parse(toml, Path::new("b.toml")).unwrap_err().to_string();
-        assert!(error.starts_with(&format!("b.toml, line {line}:")), "{error}");
-        assert!(error.contains(fix), "{error}");
-    }
-}
-
-#[test]
-fn a_file_saved_on_windows_reads_the_same() {
-    assert_eq!(policy("\u{feff}[[site]]\r\nhost = 'a'\r\n").sites().len(), 2);
-}

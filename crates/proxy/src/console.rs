@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bartizan_detect::Detector;
-use bartizan_policy::Client;
 use bartizan_policy::config::Mode;
+use bartizan_policy::{Client, Policy};
 use bartizan_store::Store;
 use futures_util::future::BoxFuture;
 
@@ -43,6 +43,10 @@ impl Console {
         let sites = settings.policy.sites().iter();
         let served = sites.filter(|site| settings.role != Role::Proxy || site.upstream.is_some());
         served.map(|site| SiteStatus { name: Arc::clone(&site.name), mode: site.mode }).collect()
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        Arc::clone(&self.shared.settings.load().policy)
     }
 
     /// The site that takes requests for a host and path.

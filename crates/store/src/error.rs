@@ -9,8 +9,13 @@ pub enum Error {
     Url,
     #[error("cannot write to {}: {cause}; name another folder with --data-dir", path.display())]
     Folder { path: PathBuf, cause: io::Error },
-    #[error("there is no database at {}: give the --data-dir that `serve` has", .0.display())]
+    #[error(
+        "there is no database at {}: start `serve` first, and give the --config or --data-dir that it has",
+        .0.display()
+    )]
     Missing(PathBuf),
+    #[error("cannot read {}: {cause}; run this as the user that runs `serve`", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
     #[error("the database holds another program's tables: give Bartizan an empty one")]
     OtherKind,
     #[error("the database has format version {found}, and this release reads up to {known}")]

@@ -9,7 +9,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use crate::sql::Sql;
-use crate::{Result, Time};
+use crate::{Error, Result, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
@@ -99,17 +99,27 @@ impl Event {
 
     /// The method and the route: `GET /posts/{id}`.
     pub fn endpoint(&self) -> String {
-        match self.method.as_str() {
-            "" => String::new(),
-            method => format!("{method} {}", route_template(&self.path)),
-        }
+        endpoint(&self.method, &self.path)
     }
 
-    /// The narrowest exclusion that would have let the request pass, if any would.
-    pub fn proposal(&self) -> Option<Proposal> {
-        let mut proposal = Proposal::narrowest(&self.flagged()?)?;
-        self.context.also.iter().for_each(|(field, class)| proposal.include(field, class));
-        Some(proposal)
+    /// The narrowest exclusion for its findings. [`check`](Self::check) tells whether it would do.
+    pub fn proposal(&self) -> Result<Proposal> {
+        let mut findings = self.findings();
+        let first = findings.next().ok_or_else(|| {
+            Error::refused(format!(
+                "exclusions are for fields, and this event is one of {}",
+                self.kind
+            ))
+        })?;
+        let mut proposal = Proposal::narrowest(&first);
+        findings.for_each(|other| proposal.include(other.field, other.class));
+        Ok(proposal)
+    }
+
+    /// Refuses a rule that would drop none of its findings, and says why.
+    pub fn check(&self, rule: &Proposal) -> Result<()> {
+        let outcome = self.findings().map(|finding| rule.check(&finding)).reduce(|a, b| b.or(a));
+        outcome.unwrap_or(Ok(())).map_err(Error::Refused)
     }
 
     /// All that was kept of the field's text. An anomaly's evidence is our own sentence.
@@ -120,9 +130,12 @@ impl Event {
         is_kept.then(|| format!("{before}{}{after}", self.evidence))
     }
 
-    pub(crate) fn flagged(&self) -> Option<Flagged<'_>> {
-        let Self { method, path, field, .. } = self;
-        Some(Flagged { method, path, field, class: self.class()? })
+    /// The one that decided comes first.
+    pub fn findings(&self) -> impl Iterator<Item = Flagged<'_>> {
+        let Self { method, path, .. } = self;
+        let others = self.context.also.iter().map(|(field, class)| (field, class.as_str()));
+        let all = self.class().map(|class| (&self.field, class)).into_iter().chain(others);
+        all.map(move |(field, class)| Flagged { method, path, field, class })
     }
 
     pub(crate) const COLUMNS: &str = "id, time, outcome, reason, client, site, method, path, \
@@ -142,7 +155,8 @@ impl Event {
         }
         row.bind(self.requests.cast_signed()).push(",").text(&network(self.client)).push(",");
         // Only the report on monitor mode groups by it.
-        let proposal = (self.outcome == Outcome::Monitored).then(|| self.proposal()).flatten();
+        let proposal = (self.outcome == Outcome::Monitored).then(|| self.proposal().ok());
+        let proposal = proposal.flatten().filter(|rule| self.check(rule).is_ok());
         row.text(&self.endpoint()).push(",").text(&proposal.as_ref().map(json).unwrap_or_default());
     }
 
@@ -199,6 +213,13 @@ pub fn subscriber(client: IpAddr) -> IpAddr {
     match client.to_canonical() {
         IpAddr::V6(v6) if !v6.is_loopback() => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
         other => other,
+    }
+}
+
+pub(crate) fn endpoint(method: &str, path: &str) -> String {
+    match method {
+        "" => String::new(),
+        _ => format!("{} {}", method.to_ascii_uppercase(), route_template(path)),
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::event::json;
 use crate::sql::storable;
-use crate::{Error, Event, Filter, Label, Result, Store, Time, Topic, new_id};
+use crate::{Error, Event, Filter, Result, Store, Time, Topic, new_id};
 
 /// How many of the latest events of a class are tried against an exclusion.
 const TRIED: u32 = 2000;
@@ -32,12 +32,18 @@ pub struct Coverage {
 }
 
 impl StoredExclusion {
-    /// Whether it drops the finding that decided an event.
+    /// Whether it drops every finding of an event.
     pub fn covers(&self, event: &Event) -> bool {
-        let may_cover = self.site.as_ref().is_none_or(|site| *site == event.site)
-            && (self.rule.classes.is_empty() || self.rule.classes.contains(&event.kind));
-        let flagged = event.flagged().filter(|_| may_cover);
-        flagged.is_some_and(|it| self.rule.exclusion().is_ok_and(|rule| rule.would_cover(&it)))
+        event.class().is_some()
+            && self.holds_on(&event.site)
+            && self
+                .rule
+                .exclusion()
+                .is_ok_and(|rule| event.findings().all(|it| rule.would_cover(&it)))
+    }
+
+    pub(crate) fn holds_on(&self, site: &str) -> bool {
+        self.site.as_ref().is_none_or(|own| own == site)
     }
 }
 
@@ -81,24 +87,19 @@ impl Store {
         Ok(id)
     }
 
-    /// "This was not an attack": excludes requests like it, and keeps its text for retraining.
+    /// "This was not an attack". It confirms nothing for training: the script that an editor may
+    /// save is still an attack in every other field.
     pub async fn pardon(&self, event: &Event, rule: &Proposal) -> Result<String> {
-        let id = self.exclude(Some(&event.site), rule, Some(&event.id)).await?;
-        if event.excerpt().is_some() {
-            self.confirm(event, Label::Benign).await?;
-        }
-        Ok(id)
+        event.check(rule)?;
+        self.exclude(Some(&event.site), rule, Some(&event.id)).await
     }
 
-    /// Also takes back the word that its event was harmless.
     pub async fn remove_exclusion(&self, id: &str) -> Result<()> {
         let mut change = self.begin().await?;
-        let remove = sqlx::query_scalar("DELETE FROM exclusions WHERE id = $1 RETURNING event");
-        let event: Option<String> = remove.bind(storable(id)).fetch_optional(&mut *change).await?;
-        let event =
-            event.ok_or_else(|| Error::refused(format!("no exclusion has the id {id:?}")))?;
-        let retract = sqlx::query("DELETE FROM feedback WHERE id = $1 AND label = 'benign'");
-        retract.bind(event).execute(&mut *change).await?;
+        let remove = sqlx::query("DELETE FROM exclusions WHERE id = $1").bind(storable(id));
+        if remove.execute(&mut *change).await?.rows_affected() == 0 {
+            return Err(Error::refused(format!("no exclusion has the id {id:?}")));
+        }
         self.publish(change, &[Topic::EXCLUSIONS]).await
     }
 
@@ -118,7 +119,7 @@ impl Store {
             ..Filter::default()
         };
         let mut found = self.search(&filter, None, TRIED).await?;
-        found.events.retain(|event| event.flagged().is_some_and(|it| exclusion.would_cover(&it)));
+        found.events.retain(|event| event.findings().any(|it| exclusion.would_cover(&it)));
         Ok(Coverage { events: found.events, is_complete: found.next.is_none() })
     }
 }

@@ -39,7 +39,7 @@ pub use models::{ModelName, Promotion};
 pub use pages::{PageChange, StoredPage};
 pub use profiles::{Fit, ProfileOrigin, StoredProfile};
 pub use recorder::{EVENTS_A_MINUTE, Progress, Recorder};
-pub use report::{Group, Report};
+pub use report::{Group, Report, Scope};
 pub use search::{Cursor, Filter, Found};
 pub use store::Store;
 pub use tallies::{Bar, Period, Subject};

@@ -6,11 +6,7 @@ use sqlx::{AnyPool, Executor};
 use crate::{Error, Result};
 
 /// A database's version is the number of these that it has had. Add to the list; never edit one.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/1-events.sql"),
-    include_str!("../migrations/2-pages.sql"),
-    include_str!("../migrations/3-profiles.sql"),
-];
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
 
 /// Every table that holds data, for moving a database whole.
 pub(crate) const TABLES: &[&str] = &[

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use sqlx::Row;
 
-use crate::event::network;
+use crate::event::{endpoint, network};
 use crate::sql::Sql;
 use crate::{Event, Outcome, Result, Store, Time};
 
@@ -17,7 +17,7 @@ const REACH: i64 = 25_000;
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub client: Option<IpAddr>,
-    /// As [`Event::endpoint`] writes it.
+    /// A method and a route, or any path on that route.
     pub endpoint: Option<String>,
     /// A class, or a reason that is no attack.
     pub kind: Option<String>,
@@ -102,9 +102,11 @@ impl Store {
 impl Filter {
     /// Indexed columns and their wanted values, the most telling first.
     fn equalities(&self) -> Vec<(&'static str, String)> {
+        let route =
+            self.endpoint.as_deref().map(|text| text.split_once(' ').unwrap_or(("GET", text)));
         let all = [
             ("network", self.client.map(|client| network(Some(client)))),
-            ("endpoint", self.endpoint.clone()),
+            ("endpoint", route.map(|(method, path)| endpoint(method, path))),
             ("kind", self.kind.as_deref().map(str::to_lowercase)),
             ("outcome", self.outcome.map(|outcome| outcome.as_str().to_owned())),
         ];

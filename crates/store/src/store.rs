@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bartizan_policy::config::sqlite_file;
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, Executor, Transaction};
 use tokio::sync::OnceCell;
@@ -50,19 +51,24 @@ impl Store {
 
     /// As [`new`](Self::new), for those who would be misled by an empty database in a mistyped place.
     pub fn existing(url: Option<&str>, data_dir: &Path) -> Result<Self> {
-        match Self::locate(url, data_dir)? {
-            Some(file) if !file.exists() => Err(Error::Missing(file)),
-            _ => Self::new(url, data_dir),
+        if let Some(path) = Self::locate(url, data_dir)? {
+            match path.try_exists() {
+                Ok(true) => {}
+                Ok(false) => return Err(Error::Missing(path)),
+                Err(cause) => return Err(Error::Unreadable { path, cause }),
+            }
         }
+        Self::new(url, data_dir)
     }
 
     /// SQLite's file, or `None` for PostgreSQL.
     pub fn locate(url: Option<&str>, data_dir: &Path) -> Result<Option<PathBuf>> {
-        let path = match url.map(|url| url.split_once(':')) {
+        let is_postgres =
+            |url: &str| matches!(url.split_once(':'), Some(("postgres" | "postgresql", _)));
+        let path = match url {
             None => data_dir.join(SQLITE_FILE),
-            Some(Some(("sqlite", path))) => path.strip_prefix("//").unwrap_or(path).into(),
-            Some(Some(("postgres" | "postgresql", _))) => return Ok(None),
-            Some(_) => return Err(Error::Url),
+            Some(url) if is_postgres(url) => return Ok(None),
+            Some(url) => sqlite_file(url).ok_or(Error::Url)?.to_owned(),
         };
         std::path::absolute(path).map(Some).map_err(|_| Error::Url)
     }

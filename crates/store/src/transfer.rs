@@ -2,19 +2,22 @@
 
 use futures_util::TryStreamExt;
 use sqlx::any::{AnyRow, AnyTypeInfoKind};
-use sqlx::{AnyConnection, Row, ValueRef};
+use sqlx::{AnyConnection, Executor, Row, ValueRef};
 
 use crate::schema::TABLES;
 use crate::sql::Sql;
 use crate::{Error, Result, Store, Topic};
-
-const ROWS_AT_ONCE: usize = 200;
 
 impl Store {
     /// Copies every table into `target`, which must hold nothing yet. Returns each table's rows.
     pub async fn copy_into(&self, target: &Self) -> Result<Vec<(&'static str, u64)>> {
         let mut snapshot = self.pool().await?.begin().await?;
         let mut change = target.begin().await?;
+        // PostgreSQL pays for each round trip, and SQLite for the square of a statement's values.
+        let rows_at_once = if target.file.is_some() { 8 } else { 200 };
+        if target.file.is_some() {
+            change.execute("PRAGMA cache_size = -200000").await?;
+        }
         let mut copied = Vec::new();
         for &table in TABLES {
             let select = |end| {
@@ -27,7 +30,7 @@ impl Store {
                     "the target already holds {table}, so nothing was copied: give an empty database"
                 )));
             }
-            let mut chunks = select("").fetch(&mut *snapshot).try_chunks(ROWS_AT_ONCE);
+            let mut chunks = select("").fetch(&mut *snapshot).try_chunks(rows_at_once);
             let mut count = 0;
             while let Some(rows) = chunks.try_next().await.map_err(|error| error.1)? {
                 insert(&mut change, table, &rows).await?;

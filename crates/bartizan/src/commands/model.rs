@@ -40,11 +40,12 @@ pub struct PolicyArgs {
 impl PolicyArgs {
     pub fn load(&self) -> anyhow::Result<Policy> {
         let config = self.config()?;
-        Ok(Policy::configured(self.detector(&config)?, &config).with_profile(self.profile()?))
+        let profile = self.profile(&config).map(|path| load_profile(path).map(Arc::new));
+        Ok(Policy::configured(self.detector(&config)?, &config).with_profile(profile.transpose()?))
     }
 
-    fn profile(&self) -> anyhow::Result<Option<Arc<Profile>>> {
-        self.profile.as_deref().map(|path| load_profile(path).map(Arc::new)).transpose()
+    pub fn profile<'a>(&'a self, config: &'a Config) -> Option<&'a Path> {
+        self.profile.as_deref().or(config.profile.as_deref())
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {

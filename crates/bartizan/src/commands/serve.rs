@@ -99,7 +99,7 @@ impl CommonArgs {
         config.allow_backdoored |= self.allow_backdoored;
         config.model = self.policy.model.model.clone().or(config.model.take());
         self.place.lay_over(&mut config);
-        let profile = self.policy.profile.as_deref().map(|it| read_profile(it, ProfileFile::load));
+        let profile = self.policy.profile(&config).map(|it| read_profile(it, ProfileFile::load));
         Ok(Setup {
             detector: self.policy.detector(&config)?,
             profile: profile.transpose()?.map(Arc::new),

@@ -67,3 +67,23 @@ fn a_signed_in_browser_obeys_only_the_dashboards_own_forms() {
     assert_eq!(send("same-origin", &proof), 303);
     firewall.wait_for_status(&attack, 200);
 }
+
+#[test]
+fn the_api_refuses_a_mistyped_filter_and_says_why_in_json() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    firewall.ask(get(&format!("/{XSS_QUERY}"), ""));
+    firewall.stored(1);
+    let json = |answer: Message| serde_json::from_slice::<serde_json::Value>(&answer.body).unwrap();
+    let count = |query| json(firewall.admin(query))["events"].as_array().unwrap().len();
+    assert_eq!(count("/api/events?since=1h&site=default&class=xss"), 1);
+    assert_eq!(count("/api/events?until=1h"), 0);
+    for key in ["client", "class", "outcome", "since", "until", "from"] {
+        let refusal = firewall.admin(&format!("/api/events?{key}=oops"));
+        assert_eq!(refusal.status(), 400);
+        assert!(json(refusal)["error"].as_str().unwrap().contains(key));
+    }
+    assert!(json(firewall.ask_admin(get("/api/events", LOCAL)))["error"].is_string());
+    let lower_case = firewall.bearer().replace("Bearer", "bearer");
+    assert_eq!(firewall.ask_admin(get("/api/events", &lower_case)).status(), 200);
+}

@@ -27,6 +27,9 @@ fn a_block_is_found_by_its_id_after_the_process_is_killed() {
     let count = |flags: &[&str]| firewall.json(&[&["events", "--json"], flags].concat()).len();
     assert_eq!(count(&["--class", "XSS", "--since", "1h", "--search", "ALERT("]), 1);
     assert_eq!(count(&["--endpoint", "GET /books/{id}", "--client", "127.0.0.1"]), 1);
+    assert_eq!(count(&["--endpoint", "get /books/9/"]), 1);
+    assert_eq!(firewall.attempt(&["events", "--class", "sql"]).status.code(), Some(2));
+    assert!(firewall.run(&["events", refusal.event_id()]).contains("decoded from: base64"));
     assert_eq!(count(&["--search", "%"]) + count(&["--until", "2020-01-01"]), 0);
 }
 

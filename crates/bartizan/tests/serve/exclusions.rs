@@ -33,28 +33,39 @@ fn one_command_lets_the_request_and_its_like_pass_and_one_undoes_it() {
     );
     assert_eq!(firewall.status(save("/snippets/9", json!({ "title": XSS }))), 403);
     assert_eq!(firewall.status(save("/comments", json!({ "files": [{ "code": XSS }] }))), 403);
-    assert_eq!(firewall.json(&["feedback"])[0]["label"], "benign");
+    // A model that learned from it would pass the same script in every other field.
+    assert_eq!(firewall.run(&["feedback"]), "");
 
     let [stored] = firewall.json(&["exclusions", "--json"]).try_into().unwrap();
     firewall.run(&["exclusions", "remove", stored["id"].as_str().unwrap()]);
     firewall.wait_for_status(&original, 403);
-    assert_eq!(firewall.run(&["feedback"]), "");
 }
 
 #[test]
 fn a_rule_that_is_wrong_or_hides_everything_is_refused() {
     let application = Application::start();
     let firewall = Firewall::before(&application, "");
+    let refusal = firewall.ask(get(&format!("/files/a%00b/c{XSS_QUERY}"), ""));
+    let odd = refusal.event_id();
+    firewall.stored(1);
     for (flags, why) in [
         (&["--method", "GET"][..], "every attack"),
         (&["--route", "posts"], "starts with a slash"),
         (&["--class", "sql"], "is not a class"),
         (&["0123456789abcdef"], "no stored event"),
+        (&[], "name an event"),
+        (&["--route", "/posts", "--site", "shop"], "no site \"shop\", only default"),
+        (&[odd], "NUL"),
+        (&[odd, "--every-route", "--field", "query:other"], "does not cover"),
+        (&["--route", "a\x1b[2J"], "/a\\u{1b}[2J"),
     ] {
         let output = firewall.attempt(&[&["exclusions", "add"], flags].concat());
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains(why), "{output:?}");
     }
+    assert_eq!(firewall.run(&["exclusions"]), "");
+    firewall.run(&["exclusions", "add", odd, "--route", "/files/**", "--every-class"]);
+    firewall.wait_for_status(&get("/files/a%00b/c?q=%27+OR+1%3D1+--+", ""), 200);
 }
 
 #[test]
@@ -84,4 +95,50 @@ fn the_report_tells_a_shared_false_alarm_from_a_probe() {
 
     firewall.run(&["exclusions", "add", groups[0]["example"]["id"].as_str().unwrap()]);
     assert!(firewall.run(&["report"]).contains("Groups shown: 5, of which 0 look like"));
+}
+
+#[test]
+fn the_report_joins_slugs_names_other_refusals_and_heeds_the_file() {
+    const TRIAL: &str = "mode = 'monitor'\ntrusted_proxies = '127.0.0.1'\nlimits.body = 200";
+    let application = Application::start();
+    let firewall = Firewall::before(&application, TRIAL);
+    let comment = |client, slug: &str| {
+        form(client, &format!("/blog/{slug}/comment/"), &format!("text={XSS}"))
+    };
+    for (client, slug) in (1..).zip(["first-post", "on-scripts", "spring-sale"]) {
+        firewall.ask(comment(client, slug));
+    }
+    firewall.ask(form(4, "/admin/blog/post/add/", &format!("html={XSS}")));
+    firewall.ask(form(5, "/upload", &"a".repeat(300)));
+    let events = firewall.stored(5);
+
+    let groups = firewall.json(&["report", "--json"]);
+    let summary =
+        groups.iter().map(|it| [&it["example"]["reason"], &it["routes"], &it["requests"]]);
+    assert_eq!(
+        json!(Vec::from_iter(summary)),
+        json!([
+            ["over_limit", null, 1],
+            ["attack", ["/blog/{name}/comment"], 3],
+            ["attack", ["/admin/blog/post/add"], 1]
+        ])
+    );
+    let id = groups[1]["example"]["id"].as_str().unwrap();
+    assert!(
+        firewall.run(&["report"]).contains(&format!("add {id} --route '/blog/{{name}}/comment'"))
+    );
+
+    firewall.reload(&format!("{TRIAL}\npreset = 'django-admin'"));
+    assert!(firewall.run(&["report"]).contains("blocked: 5, of which 1 are now excluded"));
+    let edit = events.iter().find(|event| event["field"] == "body:html").unwrap();
+    let explained = firewall.admin(&format!("/events/{}", edit["id"].as_str().unwrap())).text();
+    assert!(explained.contains("a preset in the configuration file"));
+    let review = firewall.admin("/review").text();
+    assert!(review.contains("Over a limit") && !review.contains("/admin/blog"), "{review}");
+
+    let action = review.split('"').find(|part| part.contains("/exclude?")).unwrap();
+    assert_eq!(firewall.click(&action.replace("&#38;", "&").replace("&amp;", "&")), 303);
+    assert_eq!(firewall.json(&["report", "--json"]).len(), 1);
+    firewall.reload("");
+    assert_eq!(firewall.status(comment(6, "another")), 200);
 }

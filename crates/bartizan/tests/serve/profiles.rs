@@ -49,7 +49,7 @@ fn an_anomaly_is_explained_and_blocks_only_where_it_is_enforced() {
         assert!(String::from_utf8(refusal).unwrap().contains(why));
     }
     assert_eq!(firewall.click("/endpoints/set/enforce?site=&method=GET&route=/rare"), 400);
-    firewall.run(&["endpoints", "enforce", "get", "/cart"]);
+    firewall.run(&["endpoints", "enforce", "get", "/cart/"]);
     firewall.wait_for_status(&tampered, 403);
     assert_eq!(firewall.event_of(&firewall.ask(&tampered))["reason"], "anomaly");
     assert_eq!(firewall.status(order(1, "120")), 200);
@@ -64,6 +64,27 @@ fn an_anomaly_is_explained_and_blocks_only_where_it_is_enforced() {
     assert_eq!(firewall.click("/endpoints/set/record?site=&method=GET&route=/cart"), 303);
     firewall.wait_for_status(&tampered, 200);
     assert!(firewall.reload("learn = true").contains("remove one of them"));
+}
+
+#[test]
+fn an_anomaly_keeps_no_secret_that_stood_as_a_name() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    let line = |client| {
+        format!(
+            "192.0.2.{client} - - [02/Jan/2027:10:00:00 +0000] \"GET /cart?a=1 HTTP/1.1\" 200 5\n"
+        )
+    };
+    fs::write(firewall.path("access.log"), String::from_iter((0..250).map(line))).unwrap();
+    let mut learn = Command::new(env!("CARGO_BIN_EXE_bartizan"));
+    learn.args(["learn", "access.log", "--out", "site.profile"]).current_dir(firewall.path(""));
+    assert!(learn.output().unwrap().status.success());
+    firewall.reload("profile = 'site.profile'");
+
+    firewall.ask(get("/cart?a=1&pwd%3Dhunter2", ""));
+    let event = &firewall.stored(1)[0];
+    assert_eq!(event["field"], "query:pwd=*******");
+    assert!(!(event.to_string() + &firewall.log()).contains("hunter2"), "{event}");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! One event: why it was flagged, and what to do about it.
 
 use askama::Template;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use bartizan_policy::{Proposal, WITHHELD};
 use bartizan_store::{Coverage, Event, Label, StoredExclusion};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::frame::{Frame, Page, render};
 use crate::{App, Failure, words};
@@ -17,15 +17,31 @@ use crate::{App, Failure, words};
 struct Explained {
     frame: Frame,
     event: Event,
-    proposal: Option<(Proposal, Coverage)>,
+    /// `None` where no field decided.
+    offer: Option<Offer>,
     in_force: Option<StoredExclusion>,
+    is_excluded_by_file: bool,
     label: Option<Label>,
 }
 
-#[derive(Deserialize)]
-struct Pardon {
-    #[serde(default)]
+/// An exclusion for the event.
+struct Offer {
+    rule: Proposal,
+    /// The past events that it covers, or why it would not do.
+    coverage: Result<Coverage, String>,
+}
+
+/// How the operator has changed the narrowest exclusion.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Widening {
+    route: String,
     every_route: bool,
+    every_class: bool,
+}
+
+#[derive(Deserialize)]
+struct Origin {
     #[serde(default)]
     from_review: bool,
 }
@@ -44,15 +60,23 @@ pub fn routes() -> Router<App> {
         .route("/api/events/{id}", get(one))
 }
 
-async fn page(frame: Frame, Path(id): Path<String>) -> Page {
+async fn page(frame: Frame, Path(id): Path<String>, Query(widening): Query<Widening>) -> Page {
     let (store, event) = (frame.store(), find(&frame, &id).await?);
-    let proposal = match event.proposal() {
-        Some(rule) => Some((rule.clone(), store.coverage(Some(&event.site), &rule).await?)),
-        None => None,
-    };
+    let mut offer = None;
+    if let Ok(rule) = event.proposal().map(|rule| widening.of(rule)) {
+        let coverage = match event.check(&rule) {
+            Ok(()) => Ok(store.coverage(Some(&event.site), &rule).await?),
+            Err(why) => Err(why.to_string()),
+        };
+        offer = Some(Offer { rule, coverage });
+    }
     let in_force = store.exclusions().await?.into_iter().find(|stored| stored.covers(&event));
+    let policy = frame.app.console.policy();
+    let site = policy.sites().iter().find(|site| *site.name == event.site);
+    let is_excluded_by_file = offer.is_some()
+        && site.is_some_and(|site| event.findings().all(|finding| site.file_excludes(&finding)));
     let label = store.label(&event.id).await?;
-    Ok(render(&Explained { frame, event, proposal, in_force, label }))
+    Ok(render(&Explained { frame, event, offer, in_force, is_excluded_by_file, label }))
 }
 
 async fn one(frame: Frame, Path(id): Path<String>) -> Result<Response, Failure> {
@@ -62,14 +86,12 @@ async fn one(frame: Frame, Path(id): Path<String>) -> Result<Response, Failure> 
 async fn exclude(
     frame: Frame,
     Path(id): Path<String>,
-    Form(pardon): Form<Pardon>,
+    Query(widening): Query<Widening>,
+    Query(origin): Query<Origin>,
 ) -> Result<Redirect, Failure> {
     let event = find(&frame, &id).await?;
-    let rule =
-        event.proposal().ok_or(Failure::refused("No exclusion can let this request pass."))?;
-    let rule = if pardon.every_route && rule.travels() { rule.on_every_route() } else { rule };
-    frame.store().pardon(&event, &rule).await?;
-    Ok(if pardon.from_review { Redirect::to("/review") } else { back_to(&event) })
+    frame.store().pardon(&event, &widening.of(event.proposal()?)).await?;
+    Ok(if origin.from_review { Redirect::to("/review") } else { back_to(&event) })
 }
 
 async fn confirm(
@@ -92,6 +114,31 @@ async fn find(frame: &Frame, id: &str) -> Result<Event, Failure> {
 
 fn back_to(event: &Event) -> Redirect {
     Redirect::to(&format!("/events/{}", event.id))
+}
+
+impl Widening {
+    /// What turns the narrowest exclusion into this one.
+    pub fn to(rule: &Proposal) -> Self {
+        Self {
+            route: rule.routes.first().cloned().unwrap_or_default(),
+            every_route: rule.routes.is_empty(),
+            every_class: rule.classes.is_empty(),
+        }
+    }
+
+    pub fn query(&self) -> String {
+        serde_urlencoded::to_string(self).unwrap_or_default()
+    }
+
+    fn of(&self, mut rule: Proposal) -> Proposal {
+        if !self.route.trim().is_empty() {
+            rule.routes = [self.route.trim().to_owned()].into();
+        }
+        if self.every_class {
+            rule.classes.clear();
+        }
+        if self.every_route { rule.on_every_route() } else { rule }
+    }
 }
 
 impl Explained {

@@ -24,6 +24,9 @@ struct Search {
     class: String,
     outcome: String,
     endpoint: String,
+    site: String,
+    since: String,
+    until: String,
     from: String,
 }
 
@@ -68,17 +71,28 @@ async fn list(frame: Frame, Query(search): Query<Search>) -> Result<Response, Fa
 
 impl Search {
     async fn run(&self, frame: &Frame, most: u32) -> Result<Found, Failure> {
-        let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let typed_client = self.q.trim().parse().ok();
+        let is_kind = |kind: &&str| words::KINDS.iter().any(|it| it.0.eq_ignore_ascii_case(kind));
         let filter = Filter {
-            client: typed_client.or(self.client.parse().ok()),
-            endpoint: filled(&self.endpoint),
-            kind: filled(&self.class),
-            outcome: Outcome::named(&self.outcome),
-            text: filled(&self.q).filter(|_| typed_client.is_none()),
-            ..Filter::default()
+            client: typed_client.or(given("client", &self.client, |it| it.parse().ok())?),
+            endpoint: filled(&self.endpoint).map(str::to_owned),
+            kind: given("class", &self.class, |it| Some(it).filter(is_kind).map(str::to_owned))?,
+            outcome: given("outcome", &self.outcome, Outcome::named)?,
+            site: filled(&self.site).map(str::to_owned),
+            text: filled(&self.q).filter(|_| typed_client.is_none()).map(str::to_owned),
+            since: given("since", &self.since, |it| it.parse().ok())?,
+            until: given("until", &self.until, |it| it.parse().ok())?,
         };
-        Ok(frame.store().search(&filter, self.from.parse().ok().as_ref(), most).await?)
+        let from = given("from", &self.from, |it| it.parse().ok())?;
+        Ok(frame.store().search(&filter, from.as_ref(), most).await?)
+    }
+
+    /// What the form has no standing field for.
+    fn narrowed_by_links(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Self { client, endpoint, site, since, until, .. } = self;
+        let values = [client, endpoint, site, since, until].map(String::as_str);
+        let named = ["client", "endpoint", "site", "since", "until"].into_iter().zip(values);
+        named.filter(|(_, value)| !value.is_empty())
     }
 
     fn query(&self) -> String {
@@ -88,4 +102,14 @@ impl Search {
     fn going_on(&self, next: &Cursor) -> String {
         Self { from: next.to_string(), ..self.clone() }.query()
     }
+}
+
+fn filled(text: &str) -> Option<&str> {
+    Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+/// A mistyped value is refused, since a search that ignored it would mislead.
+fn given<T>(key: &str, text: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Failure> {
+    let wrong = || Failure::refused(format!("{text:?} is not a valid `{key}`."));
+    filled(text).map(|text| read(text).ok_or_else(wrong)).transpose()
 }

@@ -1,8 +1,8 @@
 use askama::Template;
-use axum::extract::Path;
+use axum::Router;
+use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Form, Router};
 use bartizan_store::StoredExclusion;
 use serde::Deserialize;
 
@@ -40,7 +40,7 @@ async fn list(frame: Frame) -> Result<Response, Failure> {
 async fn remove(
     frame: Frame,
     Path(id): Path<String>,
-    Form(Removal { event }): Form<Removal>,
+    Query(Removal { event }): Query<Removal>,
 ) -> Result<Redirect, Failure> {
     frame.store().remove_exclusion(&id).await?;
     let event = event.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));

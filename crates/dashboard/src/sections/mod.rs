@@ -31,7 +31,7 @@ pub fn routes() -> Router<App> {
         .merge(models::routes())
 }
 
-fn json_line(value: &impl Serialize) -> String {
+pub fn json_line(value: &impl Serialize) -> String {
     printable_json(serde_json::to_string(value).unwrap_or_default()) + "\n"
 }
 

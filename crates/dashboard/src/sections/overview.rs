@@ -3,7 +3,9 @@ use axum::Router;
 use axum::extract::Query;
 use axum::response::Response;
 use axum::routing::get;
-use bartizan_store::{Bar, Event, Filter, Subject};
+use bartizan_pages::State;
+use bartizan_store::{Bar, Event, Filter, Store, Subject};
+use bartizan_watch::History;
 
 use crate::chart::{Chart, Chosen, Range, percent};
 use crate::frame::{Frame, Page, render};
@@ -15,12 +17,16 @@ const RANKED: u32 = 6;
 #[template(path = "overview.html")]
 struct Overview {
     frame: Frame,
+    alarms: Vec<Alarm>,
     range: Range,
     total: Bar,
     chart: Chart,
     rankings: Vec<(&'static str, Vec<Rank>)>,
     events: Vec<Event>,
 }
+
+/// Its tone, where it leads, and its words.
+type Alarm = (&'static str, &'static str, String);
 
 struct Rank {
     name: String,
@@ -59,7 +65,25 @@ async fn page(frame: Frame, Query(Chosen { range }): Query<Chosen>) -> Page {
     }
     let events = store.search(&Filter::default(), None, 8).await?.events;
     let (total, chart) = (Bar::sum(&bars), Chart::of(&bars, period));
-    Ok(render(&Overview { frame, range, total, chart, rankings, events }))
+    let alarms = alarms(store).await?;
+    Ok(render(&Overview { frame, alarms, range, total, chart, rankings, events }))
+}
+
+/// What waits for the operator on other pages.
+async fn alarms(store: &Store) -> Result<Vec<Alarm>, Failure> {
+    let (pages, mut alarms) = (History::new(store.clone()).pages().await?, Vec::new());
+    for state in [State::Defaced, State::Unreachable] {
+        let text = match pages.iter().filter(|page| page.state == state).count() {
+            0 => continue,
+            count => format!("{} {}", words::count(count, "watched page"), state.as_str()),
+        };
+        alarms.push((super::pages::tone(&state), "/pages", text));
+    }
+    if !store.releases().await?.is_empty() {
+        let text = "A site seems to have a new release, and may need relearning";
+        alarms.push(("monitored", "/endpoints", text.to_owned()));
+    }
+    Ok(alarms)
 }
 
 async fn traffic(

@@ -97,7 +97,7 @@ fn history(frame: &Frame) -> History {
     History::new(frame.store().clone())
 }
 
-fn tone(state: &State) -> &'static str {
+pub(super) fn tone(state: &State) -> &'static str {
     match state {
         State::Ok => "good",
         State::Changed => "noted",

@@ -3,8 +3,9 @@
 use askama::Template;
 use axum::Router;
 use axum::routing::get;
-use bartizan_store::{Report, Time};
+use bartizan_store::{Report, Scope, Time};
 
+use super::event::Widening;
 use crate::frame::{Frame, Page, render};
 use crate::{App, words};
 
@@ -23,6 +24,8 @@ pub fn routes() -> Router<App> {
 }
 
 async fn page(frame: Frame) -> Page {
-    let report = frame.store().report(Time::default(), LATEST, 30).await?;
+    let policy = frame.app.console.policy();
+    let scope = Scope { since: Time(0), latest: LATEST, most_proposals: 30, sites: policy.sites() };
+    let report = frame.store().report(scope).await?;
     Ok(render(&Review { frame, report }))
 }

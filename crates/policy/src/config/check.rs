@@ -28,6 +28,8 @@ impl Config {
             ("mirror", "`mirror` and `forward_auth` are different roles: remove one")
         } else if header.eq_ignore_ascii_case("forwarded") {
             ("client_header", "name a header that holds bare addresses, such as X-Forwarded-For")
+        } else if self.admin_hosts.iter().any(|name| name.contains([':', '/', '*'])) {
+            ("admin_hosts", "write each name as \"waf.example\", without a scheme, port or `*`")
         } else {
             return Ok(());
         };

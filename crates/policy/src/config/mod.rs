@@ -4,12 +4,12 @@ mod alerts;
 mod check;
 mod preset;
 mod sections;
+mod source;
 mod upstream;
 mod values;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use bartizan_detect::Detector;
 use serde::Deserialize;
@@ -20,6 +20,8 @@ pub use alerts::{Alerts, Email, Retention};
 pub(crate) use preset::Preset;
 pub use sections::{Acme, Ban, Certificate, Limits, ServerLimits, Timeouts};
 pub(crate) use sections::{SiteLimits, SiteSection};
+pub use source::ConfigError;
+use source::Source;
 pub use upstream::Upstream;
 pub use values::{Address, Bytes, Dialect, List, LogFormat, Mode, Network, Period};
 pub(crate) use values::{Method, Parsed, Sensitivity};
@@ -37,6 +39,7 @@ pub struct Config {
     pub mirror: bool,
     pub threads: Option<NonZeroUsize>,
     pub model: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
     /// Whether `serve` learns a profile from its traffic.
     pub learn: bool,
     pub data_dir: Option<PathBuf>,
@@ -77,28 +80,21 @@ pub struct Config {
     source: Source,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ConfigError {
-    #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{}, line {line}: {problem}\n    {line} | {text}", path.display())]
-    Invalid { path: PathBuf, line: usize, text: String, problem: String },
-}
-
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = fs::read_to_string(path)
-            .map_err(|cause| ConfigError::Unreadable { path: path.to_owned(), cause })?;
-        Self::parse(&text, path)
+        Self::from_source(Source::load(path)?)
     }
 
     /// `path` names the file in errors, and relative paths start from its folder.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
-        let source = Source { path: path.to_owned(), text: text.to_owned() };
+        Self::from_source(Source { path: path.to_owned(), text: text.to_owned() })
+    }
+
+    fn from_source(source: Source) -> Result<Self, ConfigError> {
         let mut config: Self = source.read()?;
         config.source = source;
         config.check()?;
-        config.anchor_paths(path.parent().unwrap_or(Path::new("")));
+        config.anchor_paths();
         Ok(config)
     }
 
@@ -123,56 +119,24 @@ impl Config {
         self.site.iter_mut().for_each(|site| site.get_mut().mode = None);
     }
 
-    fn anchor_paths(&mut self, folder: &Path) {
+    fn anchor_paths(&mut self) {
+        let folder = self.source.path.parent().unwrap_or(Path::new(""));
         let of_sites = self.site.iter_mut().filter_map(|site| site.get_mut().upstream.as_mut());
         let upstreams = of_sites.chain(&mut self.upstream).filter_map(|to| to.ca.as_mut());
         let certificates = self.certificate.iter_mut().flat_map(|c| [&mut c.cert, &mut c.key]);
         let acme = self.acme.iter_mut().filter_map(|acme| acme.ca.as_mut());
         let paths = upstreams.chain(certificates).chain(acme);
         let model = self.model.iter_mut().filter(|model| *model != Path::new(Detector::BUILT_IN));
-        for path in paths.chain(model).chain(&mut self.data_dir) {
+        for path in paths.chain(model).chain(&mut self.profile).chain(&mut self.data_dir) {
             *path = folder.join(&path);
         }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Source {
-    path: PathBuf,
-    text: String,
-}
-
-impl Source {
-    fn read<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text).map_err(|error| {
-            self.error_at(error.span().map_or(0, |span| span.start), error.message())
-        })
-    }
-
-    fn error_at(&self, offset: usize, problem: &str) -> ConfigError {
-        let before = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        ConfigError::Invalid {
-            path: self.path.clone(),
-            line: before + 1,
-            text: quotable(self.text.lines().nth(before).unwrap_or_default().trim()),
-            problem: problem.replace("unknown field", "unknown key").replace("variant", "value"),
+        if let Some(file) = self.database.as_deref().and_then(sqlite_file) {
+            self.database = Some(format!("sqlite:{}", folder.join(file).display()));
         }
     }
-
-    /// An error on the line that sets a top-level key.
-    fn error_on(&self, key: &str, problem: &str) -> ConfigError {
-        let table = toml::de::DeTable::parse(&self.text).ok();
-        let value = table.as_ref().and_then(|table| table.get_ref().get(key));
-        self.error_at(value.map_or(0, |value| value.span().start), problem)
-    }
 }
 
-/// A line of the file without its secrets, since a failed reload is logged and sent as an alert.
-fn quotable(line: &str) -> String {
-    let holds_secret = ["password", "database", "webhook", "slack", "https://hooks.", "@"];
-    match line.split_once('=') {
-        _ if !holds_secret.iter().any(|sign| line.contains(sign)) => line.to_owned(),
-        Some((key, _)) if !key.contains('"') => format!("{key}= …"),
-        _ => "…".to_owned(),
-    }
+/// The file that a database's URL names, if it is SQLite's.
+pub fn sqlite_file(url: &str) -> Option<&Path> {
+    url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).map(Path::new)
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bartizan_detect::Detector;
 use ipnet::IpNet;
 use serde::Deserialize;
-use serde::de::value::{self, SeqAccessDeserializer, StrDeserializer};
+use serde::de::value::{self, I64Deserializer, SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -75,14 +75,16 @@ impl Sensitivity {
 
 /// An address to listen on. A bare port is on loopback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "toml::Value")]
 pub struct Address(pub SocketAddr);
 
-impl TryFrom<String> for Address {
+impl TryFrom<toml::Value> for Address {
     type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let port = text.strip_prefix("localhost:").unwrap_or(&text).parse();
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let port = value.as_integer().map(|port| port.to_string());
+        let text = port.as_deref().or(value.as_str()).unwrap_or_default();
+        let port = text.strip_prefix("localhost:").unwrap_or(text).parse();
         let on_loopback = port.map(|port| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port));
         on_loopback.or_else(|_| text.parse()).map(Self).map_err(
             |_| "write an address as \"127.0.0.1:8480\", or as \"0.0.0.0:80\" for every interface",
@@ -164,7 +166,7 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
     }
 }
 
-/// One string, or an array of them.
+/// One value, or an array of them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct List<T>(Vec<T>);
 
@@ -205,6 +207,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
         Ok(vec![T::deserialize(StrDeserializer::new(text))?])
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(I64Deserializer::new(number))?])
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {

@@ -1,31 +1,41 @@
 use std::net::IpAddr;
 
-use super::{StoreArgs, say};
+use bartizan_store::Time;
+use serde::Serialize;
+
+use super::{Listing, StoreArgs, say};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
     store: StoreArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the banned clients (the default)
-    List,
     /// Let a client in again
-    Lift { client: IpAddr },
+    Lift {
+        /// Its address
+        client: IpAddr,
+    },
+}
+
+#[derive(Serialize)]
+struct Ban {
+    client: IpAddr,
+    until: Time,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.store.open()?;
     let Some(Action::Lift { client }) = args.action else {
-        return store
-            .bans()
-            .await?
-            .iter()
-            .try_for_each(|(who, end)| say(format!("{who} until {end}")));
+        let bans = store.bans().await?.into_iter().map(|(client, until)| Ban { client, until });
+        let line = |ban: &Ban| format!("{} until {}", ban.client, ban.until);
+        return args.listing.print(&Vec::from_iter(bans), line, "No client is banned.");
     };
     anyhow::ensure!(store.lift_ban(client).await?, "{client} is not banned");
     say(format!("{client} is no longer banned."))

@@ -41,7 +41,7 @@ struct Choice {
     method: Option<String>,
     /// As the list shows it, such as /users/{id}
     route: Option<String>,
-    /// Every endpoint
+    /// Every endpoint; for `enforce`, those that are ready now
     #[arg(long, conflicts_with = "method")]
     all: bool,
 }
@@ -53,7 +53,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return say("The stored profile is forgotten, and no endpoint is enforced.");
     }
     let mut survey = Survey::read(&store).await?;
-    ensure!(survey.origin.is_some(), "there is no profile yet: give `serve` --profile or --learn");
+    ensure!(
+        survey.origin.is_some(),
+        "there is no profile yet: give `serve` --profile, or --learn and some traffic"
+    );
     if let Some(site) = &args.site {
         survey.sites.retain(|view| view.site.eq_ignore_ascii_case(site));
         survey.releases.retain(|release| release.site.eq_ignore_ascii_case(site));
@@ -102,7 +105,9 @@ impl Choice {
     ) -> anyhow::Result<impl Iterator<Item = &'a EndpointView>> {
         let is_chosen = |EndpointView { id, .. }: &&EndpointView| {
             self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(&id.method))
-                && self.route.as_ref().is_none_or(|route| *route == id.route)
+                && self.route.as_ref().is_none_or(|route| {
+                    route.trim_end_matches('/') == id.route.trim_end_matches('/')
+                })
         };
         let mut chosen = survey.endpoints().filter(is_chosen).peekable();
         ensure!(
@@ -121,7 +126,7 @@ fn list(survey: &Survey) -> anyhow::Result<()> {
             (true, true) => "enforced",
         };
         let EndpointView { id, requests, .. } = endpoint;
-        say(format!("{state:<10}{requests:>7}  {} {}  {}", id.method, id.route, id.site))?;
+        say(format!("{state:<10}{requests:>7} requests  {} {}  {}", id.method, id.route, id.site))?;
     }
     survey.releases.iter().try_for_each(|release| {
         say(format!("A new release? {}. Answer with `relearn` or `dismiss`.", release.change))

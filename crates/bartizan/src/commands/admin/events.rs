@@ -1,12 +1,12 @@
 use std::io::{self, BufWriter, Write};
 use std::net::IpAddr;
 
-use bartizan_dashboard::csv_lines;
+use bartizan_dashboard::{KINDS, csv_lines};
 use bartizan_policy::printable;
-use bartizan_store::{Event, Filter, Outcome, Time};
+use bartizan_store::{Context, Event, Filter, Outcome, Time};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{StoreArgs, place, write_json};
+use super::{StoreArgs, place, say, write_json};
 
 const PAGE: usize = 2000;
 /// What a person is shown. An export has no limit.
@@ -19,10 +19,10 @@ pub struct Args {
     /// Only this client's; for IPv6, its /64's
     #[arg(long, value_name = "ADDRESS")]
     client: Option<IpAddr>,
-    /// Only this class, or a reason such as rate_limited
-    #[arg(long)]
+    /// Only this class of attack, or this other reason
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(KINDS.iter().map(|kind| kind.0)))]
     class: Option<String>,
-    /// Only blocked requests, those that monitor mode let through, or near misses
+    /// Only blocked requests, those that monitor mode let through, or near misses and anomalies
     #[arg(long, value_parser = PossibleValuesParser::new(Outcome::ALL.map(Outcome::as_str))
         .try_map(|name| Outcome::named(&name).ok_or("no such outcome")))]
     outcome: Option<Outcome>,
@@ -68,7 +68,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Ok(out.flush()?)
     };
     if let Some(id) = &args.id {
-        return print(&[place::event(&store, id).await?], true);
+        let event = place::event(&store, id).await?;
+        return if json || csv { print(&[event], true) } else { explain(&event) };
     }
 
     let filter =
@@ -88,6 +89,26 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         eprintln!("There are no such events.");
     } else if from.is_some() && args.limit.is_none() {
         eprintln!("These are the newest {shown}. --limit shows more.");
+    }
+    Ok(())
+}
+
+fn explain(event: &Event) -> anyhow::Result<()> {
+    let Context { before, after, decoding, also, .. } = &event.context;
+    let others = also.iter().map(|(field, class)| format!("{class} in {field}"));
+    let has_margins = !before.is_empty() || !after.is_empty();
+    let proposal = event.proposal().is_ok_and(|rule| event.check(&rule).is_ok());
+    say(line(event))?;
+    for (name, text) in [
+        ("site", Some(event.site.clone())),
+        ("within", has_margins.then(|| format!("{before}{}{after}", event.evidence))),
+        ("decoded from", Some(decoding.join(", "))),
+        ("also flagged", Some(Vec::from_iter(others).join(", "))),
+        ("if harmless", proposal.then(|| format!("bartizan exclusions add {}", event.id))),
+    ] {
+        if let Some(text) = text.filter(|text| !text.is_empty()) {
+            say(format!("  {name}: {text}"))?;
+        }
     }
     Ok(())
 }

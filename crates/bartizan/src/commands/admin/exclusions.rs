@@ -1,30 +1,26 @@
-use std::io;
+use anyhow::ensure;
+use bartizan_policy::{Proposal, Site};
+use bartizan_store::{Store, StoredExclusion};
 
-use anyhow::Context;
-use bartizan_policy::Proposal;
-use bartizan_store::Store;
-
-use super::{StoreArgs, events, place, say, write_json};
+use super::{Listing, StoreArgs, events, place, say};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// List as JSON Lines
-    #[arg(long, global = true)]
-    json: bool,
+    #[command(flatten)]
+    listing: Listing,
     #[command(flatten)]
     store: StoreArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the stored exclusions (the default)
-    List,
     /// Put in force the narrowest exclusion for an event, or one given by flags
     Add(Box<Add>),
     /// Take exclusions back
     Remove {
+        /// As the list shows them
         #[arg(value_name = "ID", required = true)]
         ids: Vec<String>,
     },
@@ -50,7 +46,10 @@ struct Add {
     /// For any method and route, as suits a cookie or a header
     #[arg(long, conflicts_with_all = ["method", "route"])]
     every_route: bool,
-    /// The site's name [default: the event's, or every site]
+    /// For any class, as suits a field that is meant for code
+    #[arg(long, conflicts_with = "class")]
+    every_class: bool,
+    /// The name of a site in --config [default: the event's, or every site]
     #[arg(long, value_name = "NAME", conflicts_with = "event")]
     site: Option<String>,
     /// Show the exclusion and the past events that it covers, and change nothing
@@ -60,18 +59,26 @@ struct Add {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.store.open()?;
-    match args.action.unwrap_or(Action::List) {
-        Action::List => {
-            for stored in store.exclusions().await? {
-                let site = stored.site.as_deref().unwrap_or("every site");
-                match args.json {
-                    true => write_json(&mut io::stdout(), &stored)?,
-                    false => say(format!("{}  {site}: {}", stored.id, stored.rule))?,
-                }
-            }
+    match args.action {
+        None => {
+            let line = |it: &StoredExclusion| {
+                format!("{}  {}: {}", it.id, it.site.as_deref().unwrap_or("every site"), it.rule)
+            };
+            args.listing.print(&store.exclusions().await?, line, "No exclusion is stored.")?;
         }
-        Action::Add(wanted) => add(&store, *wanted).await?,
-        Action::Remove { ids } => {
+        Some(Action::Add(wanted)) => {
+            if let Some(name) = &wanted.site {
+                let sites = Site::all(&args.store.config()?);
+                let names = Vec::from_iter(sites.iter().map(|site| &*site.name));
+                ensure!(
+                    names.contains(&name.as_str()),
+                    "--config has no site {name:?}, only {}",
+                    names.join(", ")
+                );
+            }
+            add(&store, *wanted).await?;
+        }
+        Some(Action::Remove { ids }) => {
             for id in ids {
                 store.remove_exclusion(&id).await?;
                 say(format!("Exclusion {id} is removed."))?;
@@ -87,9 +94,7 @@ async fn add(store: &Store, wanted: Add) -> anyhow::Result<()> {
         None => None,
     };
     let mut rule = match &event {
-        Some(event) => event.proposal().context(
-            "no exclusion can let this request pass: no field decided it, or its path holds `..`",
-        )?,
+        Some(event) => event.proposal()?,
         None => Proposal::default(),
     };
     for (part, given) in [
@@ -105,6 +110,11 @@ async fn add(store: &Store, wanted: Add) -> anyhow::Result<()> {
     if wanted.every_route {
         rule = rule.on_every_route();
     }
+    if wanted.every_class {
+        rule.classes.clear();
+    }
+    ensure!(rule != Proposal::default(), "name an event, or give --route, --field or --class");
+    event.iter().try_for_each(|event| event.check(&rule))?;
 
     let site = event.as_ref().map(|event| event.site.clone()).or(wanted.site);
     let covered = store.coverage(site.as_deref(), &rule).await?;
@@ -113,7 +123,7 @@ async fn add(store: &Store, wanted: Add) -> anyhow::Result<()> {
     say(format!("Past events that it covers: {bound}{}", covered.events.len()))?;
     covered.sample(10).into_iter().try_for_each(|it| say(format!("  {}", events::line(it))))?;
     let id = match &event {
-        _ if wanted.dry_run => return Ok(()),
+        _ if wanted.dry_run => return say("Nothing was changed."),
         Some(event) => store.pardon(event, &rule).await?,
         None => store.exclude(site.as_deref(), &rule, None).await?,
     };

@@ -17,7 +17,7 @@ pub struct Args {
 enum Action {
     /// Write all that was confirmed as labelled JSON Lines (the default)
     Export,
-    /// Confirm that an event, or a value, was harmless
+    /// Confirm that an event's text, or a value, is harmless in any field
     Benign(Subject),
     /// Confirm that an event, such as a near miss, or a value that passed was an attack
     Attack {
@@ -28,7 +28,10 @@ enum Action {
         class: Option<Class>,
     },
     /// Take a confirmation back
-    Remove { id: String },
+    Remove {
+        /// Its id in the export, which is its event's if it had one
+        id: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -45,13 +48,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.store.open()?;
     let (subject, label, class) = match args.action.unwrap_or(Action::Export) {
         Action::Export => {
-            return store
-                .feedback()
-                .await?
-                .iter()
-                .try_for_each(|it| write_json(&mut io::stdout(), it));
+            let confirmed = store.feedback().await?;
+            if confirmed.is_empty() {
+                eprintln!("Nothing is confirmed yet: see `feedback benign` and `feedback attack`.");
+            }
+            return confirmed.iter().try_for_each(|it| write_json(&mut io::stdout(), it));
         }
-        Action::Remove { id } => return Ok(store.retract(&id).await?),
+        Action::Remove { id } => {
+            store.retract(&id).await?;
+            return say(format!("Confirmation {id} is removed."));
+        }
         Action::Benign(subject) => (subject, Label::Benign, None),
         Action::Attack { subject, class } => (subject, Label::Attack, class),
     };

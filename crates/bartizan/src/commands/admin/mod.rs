@@ -9,15 +9,13 @@ mod exclusions;
 mod feedback;
 mod link;
 mod model;
+mod output;
 mod place;
 mod replay;
 mod report;
 
-use std::io::{self, Write};
-
-use bartizan_policy::printable_json;
+use output::{Listing, say, write_json};
 pub use place::{PlaceArgs, StoreArgs};
-use serde::Serialize;
 
 use super::Outcome;
 
@@ -27,13 +25,13 @@ pub enum Command {
     Dashboard(link::Args),
     /// Search and export the stored events
     Events(events::Args),
-    /// Let requests pass that were no attack, or take that back
+    /// List the stored exclusions, add one for a false alarm, or remove it
     Exclusions(exclusions::Args),
     /// Group what monitor mode would have blocked into proposed exclusions
     Report(report::Args),
     /// Confirm false alarms and misses, and export them for `train --from`
     Feedback(feedback::Args),
-    /// Try a model in shadow or over a log, promote it, or roll back
+    /// Show the model in force, try another, promote it, or roll back
     Model(model::Args),
     /// List the endpoints of the profile in force, enforce them, or relearn a site
     Endpoints(endpoints::Args),
@@ -65,13 +63,4 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
 
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
-}
-
-/// Prints a line that may hold a client's text.
-fn say(line: impl AsRef<str>) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{}", bartizan_policy::printable(line.as_ref(), usize::MAX))?)
-}
-
-fn write_json(out: &mut impl Write, value: &impl Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(out, "{}", printable_json(serde_json::to_string(value)?))?)
 }

@@ -12,8 +12,8 @@ use super::{Outcome, StoreArgs, replay, say, write_json};
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Write each differing verdict as a line of JSON
-    #[arg(long, global = true)]
+    /// Write each verdict in which the candidate has differed as a line of JSON
+    #[arg(long)]
     json: bool,
     #[command(flatten)]
     store: StoreArgs,
@@ -21,24 +21,13 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the model in force, the candidate, and where their verdicts differ (the default)
-    Status,
     /// Run a candidate in shadow beside the model in force
     Try {
         /// A model file, or built-in for this release's own
         model: PathBuf,
     },
     /// List the verdicts that a candidate would change in logs or captures
-    Compare {
-        /// A model file, or built-in for this release's own
-        model: PathBuf,
-        /// What `scan` reads
-        #[arg(value_name = "FILE", required = true)]
-        files: Vec<PathBuf>,
-        /// The model to compare with [default: the one in force]
-        #[arg(long, value_name = "MODEL")]
-        against: Option<PathBuf>,
-    },
+    Compare(replay::Args),
     /// End the trial of the candidate
     Stop,
     /// Put a model in force
@@ -57,12 +46,11 @@ enum Action {
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let store = || args.store.open();
-    match args.action.unwrap_or(Action::Status) {
-        Action::Compare { model, files, against } => {
-            return replay::compare(&args.store, &model, against.as_deref(), &files, args.json)
-                .await;
-        }
-        Action::Status => status(&store()?, args.json).await?,
+    let Some(action) = args.action else {
+        return status(&store()?, args.json).await.map(|()| Outcome::NothingFound);
+    };
+    match action {
+        Action::Compare(wanted) => return replay::compare(&args.store, wanted).await,
         Action::Try { model } => {
             let (name, file) = named_file(&model)?;
             let model = store()?.start_trial(&name, &file).await?;
@@ -70,7 +58,10 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
                 "{model} runs in shadow. `bartizan model` lists the verdicts that differ."
             ))?;
         }
-        Action::Stop => store()?.stop_trial().await?,
+        Action::Stop => {
+            store()?.stop_trial().await?;
+            say("No candidate runs in shadow.")?;
+        }
         Action::Promote { model, allow_backdoored } => {
             promote(&store()?, model.as_deref(), allow_backdoored).await?;
         }

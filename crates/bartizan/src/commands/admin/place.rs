@@ -4,14 +4,16 @@ use anyhow::Context;
 use bartizan_policy::Config;
 use bartizan_store::{Event, Store};
 
+const HEADING: &str = "Where the data is";
+
 /// The flags that say where data is kept.
 #[derive(clap::Args)]
 pub struct PlaceArgs {
     /// Where events, the admin token and certificates are kept [default: the user's data directory]
-    #[arg(long, value_name = "DIR", global = true)]
+    #[arg(long, value_name = "DIR", global = true, help_heading = HEADING)]
     data_dir: Option<PathBuf>,
     /// postgres://USER:PASSWORD@HOST/NAME, in place of SQLite in the data directory
-    #[arg(long, value_name = "URL", global = true)]
+    #[arg(long, value_name = "URL", global = true, help_heading = HEADING)]
     database: Option<String>,
 }
 
@@ -19,7 +21,7 @@ pub struct PlaceArgs {
 #[derive(clap::Args)]
 pub struct StoreArgs {
     /// The TOML file that `serve` has; flags win over it
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true, help_heading = HEADING)]
     config: Option<PathBuf>,
     #[command(flatten)]
     place: PlaceArgs,

@@ -1,6 +1,7 @@
 use std::io;
 
-use bartizan_store::{Group, Time};
+use bartizan_policy::Site;
+use bartizan_store::{Group, Report, Scope, Time};
 
 use super::{StoreArgs, say, write_json};
 
@@ -9,7 +10,7 @@ pub struct Args {
     /// From this long ago (2h, 7d), or from a date or time in UTC [default: all that is stored]
     #[arg(long, value_name = "TIME")]
     since: Option<Time>,
-    /// The first N groups
+    /// The first N proposals
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: usize,
     /// Write each group as a line of JSON
@@ -20,31 +21,54 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let since = args.since.unwrap_or_default();
-    let report = args.store.open()?.report(since, u32::MAX, args.limit).await?;
+    let (since, sites) = (args.since.unwrap_or_default(), Site::all(&args.store.config()?));
+    let scope = Scope { since, latest: u32::MAX, most_proposals: args.limit, sites: &sites };
+    let Report { groups, requests, excluded, left_out } = args.store.open()?.report(scope).await?;
     if args.json {
-        return report.groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group));
+        return groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group));
     }
-    let likely = report.groups.iter().filter(|group| group.likely_false_alarm).count();
-    say(format!("Requests that monitor mode would have blocked: {}", report.requests))?;
+    let likely = groups.iter().filter(|group| group.likely_false_alarm).count();
     say(format!(
-        "Groups shown: {}, of which {likely} look like false alarms",
-        report.groups.len()
+        "Requests that monitor mode would have blocked: {requests}, of which {excluded} are now excluded"
     ))?;
-    report.groups.iter().try_for_each(print)
+    say(format!("Groups shown: {}, of which {likely} look like false alarms", groups.len()))?;
+    groups.iter().try_for_each(print)?;
+    if left_out > 0 {
+        eprintln!("\nGroups left out: {left_out}. --limit shows more.");
+    }
+    Ok(())
 }
 
 fn print(group: &Group) -> anyhow::Result<()> {
-    let Group { site, rule, requests, clients, ordinary_clients, accepted, rejected, .. } = group;
-    let hint = if group.likely_false_alarm { "Likely a false alarm" } else { "May be an attack" };
+    let Group { site, requests, clients, accepted, rejected, example, .. } = group;
+    let (id, hint) = (
+        &example.id,
+        if group.likely_false_alarm { "Likely a false alarm" } else { "May be an attack" },
+    );
     say("")?;
-    say(format!("{hint}: {rule} (site {site})"))?;
+    say(match &group.rule {
+        Some(rule) => format!("{hint}: {rule} (site {site})"),
+        None => format!("No exclusion to propose: {} (site {site})", example.kind),
+    })?;
+    let probing = match clients - group.ordinary_clients {
+        0 => String::new(),
+        probing => format!(" ({probing} flagged all over the site)"),
+    };
     say(format!(
-        "  requests {requests}, clients {clients} ({ordinary_clients} not probing), \
-         application accepted {accepted} and rejected {rejected}"
+        "  requests {requests}, clients {clients}{probing}, application accepted {accepted} and rejected {rejected}"
     ))?;
-    let Some(example) = &group.example else { return Ok(()) };
-    let widened = if rule.routes.is_empty() { " --every-route" } else { "" };
     say(format!("  example: {:.160}", example.evidence))?;
-    say(format!("  if harmless: bartizan exclusions add {}{widened}", example.id))
+    let Some(rule) = &group.rule else {
+        return say(format!(
+            "  to see them: bartizan events --outcome monitored --class {}",
+            example.kind
+        ));
+    };
+    // A proposed route holds no quote.
+    let widened = match rule.routes.first() {
+        None => " --every-route".to_owned(),
+        Some(_) if example.proposal().is_ok_and(|own| own.routes == rule.routes) => String::new(),
+        Some(route) => format!(" --route '{route}'"),
+    };
+    say(format!("  if harmless: bartizan exclusions add {id}{widened}"))
 }

@@ -1,20 +1,13 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
-use std::path::Path;
 use std::time::Duration;
 
 use bartizan_policy::config::Retention;
 use bartizan_store::{
-    EVENTS_A_MINUTE, Error, Event, Filter, Fit, Period, Recorder, Store, Subject, Time, new_id,
+    EVENTS_A_MINUTE, Event, Filter, Fit, Period, Recorder, Store, Subject, Time, new_id,
 };
-use sqlx::{Connection, SqliteConnection};
-use tempfile::TempDir;
 
-fn open() -> (TempDir, Store) {
-    let folder = tempfile::Builder::new().prefix("odd ?#%41 é").tempdir().unwrap();
-    let store = Store::new(None, folder.path()).unwrap();
-    (folder, store)
-}
+use crate::{execute, open};
 
 fn event(client: &str, time: Time) -> Event {
     let client = Some(client.parse::<IpAddr>().unwrap());
@@ -31,14 +24,6 @@ async fn all(store: &Store, filter: &Filter, page: u32) -> Vec<Event> {
             return events;
         }
     }
-}
-
-async fn execute(folder: &Path, script: &'static str) {
-    let options = sqlx::sqlite::SqliteConnectOptions::new().create_if_missing(true);
-    let options = options.filename(folder.join("bartizan.db"));
-    let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
-    sqlx::raw_sql(script).execute(&mut connection).await.unwrap();
-    connection.close().await.unwrap();
 }
 
 #[tokio::test]
@@ -97,23 +82,6 @@ async fn a_claim_goes_to_one_caller_until_it_ends() {
         async |name, seconds| store.claim(name, Duration::from_secs(seconds)).await.unwrap();
     assert_eq!([claim("a", 60).await, claim("a", 60).await], [true, false]);
     assert_eq!([claim("b", 0).await, claim("b", 0).await], [true, true]);
-}
-
-#[tokio::test]
-async fn the_first_format_opens_and_another_kind_or_version_is_named() {
-    let (folder, store) = open();
-    execute(folder.path(), include_str!("version-1.sql")).await;
-    let event = store.event("6f1c09a2e4b7d358").await.unwrap().unwrap();
-    assert_eq!(event.excerpt().unwrap(), "see <script>alert(1)</script>");
-    assert!(store.exclusions().await.unwrap()[0].covers(&event));
-
-    execute(folder.path(), "INSERT INTO bartizan_versions VALUES (999)").await;
-    let later = Store::new(None, folder.path()).unwrap().exclusions().await;
-    assert!(matches!(later, Err(Error::OtherVersion { found: 999, .. })));
-
-    let (folder, store) = open();
-    execute(folder.path(), "CREATE TABLE events (theirs TEXT)").await;
-    assert!(matches!(store.exclusions().await, Err(Error::OtherKind)));
 }
 
 #[tokio::test]

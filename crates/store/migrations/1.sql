@@ -69,3 +69,49 @@ CREATE TABLE trial (
 CREATE TABLE differences (id TEXT PRIMARY KEY, time BIGINT NOT NULL, difference TEXT NOT NULL);
 
 CREATE TABLE bans (client TEXT PRIMARY KEY, expires BIGINT NOT NULL);
+
+-- Watched pages. The texts are JSON and the bytes are compressed; both are the watcher's to read.
+
+CREATE TABLE pages (
+    url TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    checked BIGINT NOT NULL,
+    status TEXT NOT NULL
+);
+
+CREATE TABLE page_versions (
+    url TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    summary TEXT NOT NULL,
+    PRIMARY KEY (url, number)
+);
+
+-- What belongs to the page itself, such as its baseline, has the number 0.
+CREATE TABLE page_files (
+    url TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (url, number, name)
+);
+
+-- The profile in force, and the sample of live traffic. Each table has at most one row.
+
+CREATE TABLE profile (
+    slot BIGINT PRIMARY KEY,
+    offered TEXT NOT NULL,
+    name TEXT NOT NULL,
+    time BIGINT NOT NULL,
+    relearned BIGINT NOT NULL,
+    file BYTEA NOT NULL
+);
+CREATE TABLE sample (slot BIGINT PRIMARY KEY, revision TEXT NOT NULL, file BYTEA NOT NULL);
+
+CREATE TABLE enforced (
+    site TEXT NOT NULL,
+    method TEXT NOT NULL,
+    route TEXT NOT NULL,
+    PRIMARY KEY (site, method, route)
+);
+CREATE TABLE releases (site TEXT PRIMARY KEY, time BIGINT NOT NULL, change TEXT NOT NULL);
