@@ -44,8 +44,9 @@ pub async fn digest(store: &Store) -> Result<Option<Notice>> {
         return Ok(None);
     }
     let title = format!("{blocked} of {requests} requests were blocked in the last day");
-    let notice = Notice::new("digest", Severity::Info, title)
-        .line(format!("{monitored} passed only by monitor mode, and {noted} were near misses."));
+    let notice = Notice::new("digest", Severity::Info, title).line(format!(
+        "{monitored} passed only by monitor mode, and {noted} were near misses or anomalies."
+    ));
     Ok(Some(with_rankings(notice, store, period).await?.once("", DAY / 2)))
 }
 

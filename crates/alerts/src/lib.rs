@@ -8,9 +8,11 @@
 mod alerter;
 mod blocks;
 mod channel;
+mod client;
 mod notice;
 
 pub use alerter::Alerter;
 pub use blocks::{digest, until_digest, unusual_blocks};
 pub use channel::{ChannelError, Channels};
+pub use client::{http_client, root_cause};
 pub use notice::{Notice, Severity};

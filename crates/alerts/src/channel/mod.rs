@@ -40,10 +40,8 @@ impl Undelivered {
         Self { why: bartizan_policy::printable(&why.to_string(), 300), retry }
     }
 
-    /// The innermost error says what happened.
-    fn for_now(error: impl std::error::Error + 'static) -> Self {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-        Self::new(causes.last().unwrap_or(&error), Retry::NotBefore(Duration::ZERO))
+    fn for_now(error: impl std::error::Error) -> Self {
+        Self::new(crate::root_cause(&error), Retry::NotBefore(Duration::ZERO))
     }
 }
 
@@ -69,12 +67,6 @@ pub(crate) enum Channel {
 impl Channels {
     /// Checks the settings, and sends nothing.
     pub fn new(settings: &Alerts) -> Result<Self, ChannelError> {
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds in seconds"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        _ = provider.install_default();
         let mut channels = Vec::new();
         let mut add = |key, channel: Result<Channel, Failure>| {
             let problem = |error: Failure| ChannelError { key, problem: error.to_string() };

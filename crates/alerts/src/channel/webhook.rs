@@ -2,8 +2,7 @@ use std::fmt::{self, Display};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderValue, RETRY_AFTER};
-use reqwest::redirect::Policy;
-use reqwest::{Client, Response, Url};
+use reqwest::{Response, Url};
 use serde_json::{Value, json};
 
 use super::{Failure, Retry, Undelivered, host_name};
@@ -50,7 +49,7 @@ impl Webhook {
     }
 
     async fn post(&self, message: &Message) -> reqwest::Result<Response> {
-        let mut client = Client::builder().redirect(Policy::none()).user_agent("bartizan");
+        let mut client = crate::http_client().user_agent("bartizan");
         if self.url.scheme() == "http" {
             client = client.tls_certs_only([]);
         }

@@ -55,9 +55,6 @@ impl Fetched {
 
 impl Fetcher {
     pub fn new(settings: Arc<Settings>) -> Result<Self> {
-        #[expect(deprecated, reason = "ring is the provider that the whole program uses")]
-        let provider = rustls::crypto::ring::default_provider();
-        _ = provider.install_default();
         let headers = [
             (header::ACCEPT, "text/html,application/xhtml+xml,*/*;q=0.8"),
             (header::ACCEPT_ENCODING, "gzip, br, zstd, deflate"),
@@ -65,8 +62,7 @@ impl Fetcher {
         ];
         let headers = headers.map(|(name, value)| (name, HeaderValue::from_static(value)));
         let builder = || {
-            Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
+            bartizan_alerts::http_client()
                 .user_agent(concat!(
                     "Mozilla/5.0 (compatible; bartizan/",
                     env!("CARGO_PKG_VERSION"),
@@ -185,10 +181,7 @@ fn text(response: &Response, name: header::HeaderName) -> String {
         .unwrap_or_default()
 }
 
-/// The innermost error is the one that says what happened, and it never holds the address.
+/// Without the address, which may hold a password.
 fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes =
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    bartizan_alerts::root_cause(&error.without_url())
 }

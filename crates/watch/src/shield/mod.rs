@@ -1,13 +1,13 @@
 //! Keeps visitors from seeing a defaced page, by answering with the last good copy.
 
 mod exchange;
+mod memory;
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bartizan_pages::{Baseline, Cause, State, digest};
+use bartizan_pages::{Cause, State, digest};
 use tokio::time::{Instant, timeout};
 
 use crate::fetch::inflate;
@@ -16,6 +16,7 @@ use crate::status::{COPY, pack};
 use crate::{Error, Fetched, Ledger, PageUrl, Result, Settings, Status, blocking};
 pub(crate) use exchange::MARK;
 pub use exchange::{Copy, Exchange, Headers};
+use memory::Memory;
 
 /// How soon an "accept", or a verdict from elsewhere, is noticed.
 const REFRESH: Duration = Duration::from_millis(250);
@@ -40,19 +41,6 @@ pub struct Guard {
     /// Held by the one request that talks to the database.
     turn: tokio::sync::Mutex<()>,
     is_store_away: AtomicBool,
-}
-
-#[derive(Default)]
-struct Memory {
-    status: Status,
-    baseline: Arc<Baseline>,
-    copy: Option<Arc<Copy>>,
-    /// The digests of the latest public responses, and whether each was defaced.
-    verdicts: VecDeque<(String, bool)>,
-    /// The digests of the latest good responses, personal ones too, learned from or not.
-    good: VecDeque<String>,
-    refreshed: Option<Instant>,
-    learned: Option<Instant>,
 }
 
 impl Shield {
@@ -228,24 +216,5 @@ impl Guard {
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Memory {
-    fn is_fresh(&self) -> bool {
-        self.refreshed.is_some_and(|at| at.elapsed() < REFRESH)
-    }
-
-    /// Whether these bytes were found good, and nothing would be learned from them now.
-    fn has_no_need_of(&self, digest: &str, exchange: &Exchange<'_>) -> bool {
-        self.status.verdict.state() != State::Defaced
-            && self.good.iter().any(|known| known == digest)
-            && (self.learned.is_some_and(|at| at.elapsed() < LEARN) || exchange.is_personal())
-    }
-
-    /// Whether these bytes were found defaced, and whether the page is known to be so now.
-    fn recall(&self, digest: &str) -> Option<(bool, bool)> {
-        let (_, is_defaced) = self.verdicts.iter().find(|(known, _)| known == digest)?;
-        Some((*is_defaced, self.status.verdict.state() == State::Defaced))
     }
 }
