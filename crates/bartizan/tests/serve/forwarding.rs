@@ -18,7 +18,7 @@ fn a_request_arrives_as_it_was_sent() {
          Content-Length: 3\r\nX-a: 2\r\nEmpty: \r\nUnder_Score: caf\u{e9}\r\n{many}"
     );
     let hop_by_hop = "Connection: keep-alive, X-Hop, Host, Content-Length\r\nX-Hop: 1\r\nTE: trailers\r\n\
-                      Upgrade: h2c\r\nTransfer_Encoding: chunked\r\nContent.Length: 1\r\n";
+                      Upgrade: h2c\r\nTransfer_Encoding: chunked\r\nContent.Length: 1\r\nProxy: a\r\n";
     let latin1: Vec<u8> = format!("{head}{hop_by_hop}\r\na=b").chars().map(|c| c as u8).collect();
     assert_eq!(firewall.status(latin1), 200);
     let seen = application.only_request();
@@ -146,7 +146,7 @@ fn each_kind_of_answer_keeps_its_meaning() {
         peer.send(match path {
             "/head" => "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n",
             "/cached" => {
-                "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
+                "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 304 Same\r\nA: 1\r\ndate: 2\r\nA: 3\r\n\r\n"
             }
             "/cut" => "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n",
             "/folded" => "HTTP/1.1 204 None\r\nA: 1;\r\n\t2\r\nContent-Length: 5\r\n\r\n",
@@ -162,10 +162,12 @@ fn each_kind_of_answer_keeps_its_meaning() {
     assert_eq!(client.head().unwrap().header("content-length"), Some("9"));
     assert_eq!(
         client.ask(get("/cached", "")).head,
-        "HTTP/1.1 304 Same\r\nA: 1\r\nb: 2\r\nA: 3\r\n\r\n"
+        "HTTP/1.1 304 Same\r\nA: 1\r\ndate: 2\r\nA: 3\r\n\r\n"
     );
     assert_eq!(client.ask(get("/", "")).text(), "until the end");
-    assert_eq!(client.ask(get("/folded", "")).head, "HTTP/1.1 204 None\r\nA: 1;  \t2\r\n\r\n");
+    let folded = client.ask(get("/folded", ""));
+    assert_eq!([folded.header("a"), folded.header("content-length")], [Some("1;  \t2"), None]);
+    assert!(folded.header("date").unwrap().ends_with(" GMT"));
     assert_eq!(["/junk", "/coded"].map(|path| client.ask(get(path, "")).status()), [502; 2]);
     client.send(get("/cut", ""));
     assert!(client.message().is_none());

@@ -68,7 +68,7 @@ async fn slow_streams_time_out_and_the_connection_goes_on() {
 
 #[test]
 fn a_connection_that_never_finishes_a_head_is_closed() {
-    let firewall = Firewall::before(&Application::start(), "timeouts.client = '300ms'");
+    let firewall = Firewall::before(&Application::start(), "timeouts.client = '1s'");
     let mut client = firewall.client();
     let (settings, open_headers) = (b"\0\0\0\x04\0\0\0\0\0", b"\0\0\x01\x01\0\0\0\0\x01\x82");
     client.send([&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], settings, open_headers].concat());

@@ -60,35 +60,44 @@ impl<'a> Header<'a> {
 }
 
 impl Kind {
+    const OF_NAME: &[(&str, Self)] = &[
+        ("host", Self::Host),
+        ("content-length", Self::ContentLength),
+        ("content-type", Self::Content),
+        ("content-encoding", Self::Content),
+        ("x-forwarded-for", Self::ForwardedFor),
+        ("x-forwarded-proto", Self::ForwardedProto),
+        ("forwarded", Self::OtherForwarding),
+        ("x-real-ip", Self::OtherForwarding),
+        ("x-forwarded-host", Self::OtherForwarding),
+        ("x-forwarded-port", Self::OtherForwarding),
+        ("x-forwarded-protocol", Self::OtherForwarding),
+        ("x-forwarded-scheme", Self::OtherForwarding),
+        ("x-forwarded-ssl", Self::OtherForwarding),
+        ("x-forwarded-prefix", Self::OtherForwarding),
+        ("connection", Self::Connection),
+        ("transfer-encoding", Self::TransferEncoding),
+        ("upgrade", Self::Upgrade),
+        ("expect", Self::Expect),
+        ("keep-alive", Self::OtherHopByHop),
+        ("proxy-connection", Self::OtherHopByHop),
+        ("te", Self::OtherHopByHop),
+        ("trailer", Self::OtherHopByHop),
+        // CGI makes it `HTTP_PROXY`, through which the application would send its own requests.
+        ("proxy", Self::OtherHopByHop),
+    ];
+
+    /// CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
+    /// goes no further.
     fn of(name: &str) -> Self {
-        let mut folded = [0; 18];
-        let Some(folded) = folded.get_mut(..name.len()) else { return Self::Other };
-        for (to, from) in folded.iter_mut().zip(name.bytes()) {
-            *to = if from.is_ascii_alphanumeric() { from.to_ascii_lowercase() } else { b'-' };
+        let folded = |b: u8| if b.is_ascii_alphanumeric() { b.to_ascii_lowercase() } else { b'-' };
+        let resembles =
+            |known: &str| known.len() == name.len() && known.bytes().eq(name.bytes().map(folded));
+        match Self::OF_NAME.iter().find(|(known, _)| resembles(known)) {
+            None => Self::Other,
+            Some(&(known, kind)) if name.eq_ignore_ascii_case(known) => kind,
+            Some(_) => Self::OtherHopByHop,
         }
-        let kind = match &*folded {
-            b"host" => Self::Host,
-            b"content-length" => Self::ContentLength,
-            b"content-type" | b"content-encoding" => Self::Content,
-            b"x-forwarded-for" => Self::ForwardedFor,
-            b"x-forwarded-proto" => Self::ForwardedProto,
-            b"forwarded"
-            | b"x-real-ip"
-            | b"x-forwarded-host"
-            | b"x-forwarded-port"
-            | b"x-forwarded-scheme"
-            | b"x-forwarded-ssl"
-            | b"x-forwarded-prefix" => Self::OtherForwarding,
-            b"connection" => Self::Connection,
-            b"transfer-encoding" => Self::TransferEncoding,
-            b"upgrade" => Self::Upgrade,
-            b"expect" => Self::Expect,
-            b"keep-alive" | b"proxy-connection" | b"te" | b"trailer" => Self::OtherHopByHop,
-            _ => return Self::Other,
-        };
-        // CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
-        // goes no further.
-        if name.as_bytes().eq_ignore_ascii_case(folded) { kind } else { Self::OtherHopByHop }
     }
 }
 

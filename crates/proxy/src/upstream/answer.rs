@@ -1,14 +1,16 @@
 //! Streams the application's answer to the client.
 
 use std::io::{self, ErrorKind};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::BytesMut;
 use tokio::io::AsyncRead;
 use tokio::time::{sleep, timeout};
 
 use super::Outgoing;
-use crate::http::{Decoder, Downstream, Framing, HeadScanner, Malformed, Reply, Step, fill};
+use crate::http::{
+    Decoder, Downstream, Framing, HeadScanner, Header, Malformed, Reply, Step, fill,
+};
 
 const LONGEST_HEAD: usize = 1 << 20;
 /// A client that seems to have hung up may only have closed its half, so an answer gets this long.
@@ -51,7 +53,8 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 let is_silent = is_silent && error.kind() != ErrorKind::TimedOut;
                 return if is_silent { Ending::Silent(error) } else { Ending::Unusable(error) };
             };
-            let reply = match Reply::parse(&mut raw, lines, head.method) {
+            let date;
+            let mut reply = match Reply::parse(&mut raw, lines, head.method) {
                 Ok(reply) => reply,
                 Err(Malformed(what)) => return unusable(what),
             };
@@ -63,6 +66,10 @@ impl<R: AsyncRead + Unpin, D: Downstream> Answer<'_, R, D> {
                 continue;
             }
             (self.request.on_status)(reply.status);
+            if !reply.headers.iter().any(|header| header.is("date")) {
+                date = httpdate::fmt_http_date(SystemTime::now());
+                reply.headers.push(Header::new("Date", date.as_bytes()));
+            }
             if let Some(guard) = &self.request.guard
                 && reply.framing != Framing::Empty
             {
