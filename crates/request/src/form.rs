@@ -115,11 +115,11 @@ fn read(name: &[u8], role: Role, text: &[u8], charset: &Option<Filter>, out: &mu
     out.text(name, role, text);
     if let Some(charset) = charset {
         let mut converted = Vec::new();
-        charset.start().convert(text, true, &mut |piece| {
+        let outcome = charset.start().convert(text, true, &mut |piece| {
             converted.extend_from_slice(piece);
             true
         });
-        if converted != text {
+        if outcome.is_ok() && converted != text {
             out.within(Step::Charset, |out| out.text(name, role, &converted));
         }
     }

@@ -18,6 +18,8 @@ impl Default for Limits {
 pub enum Exceeded {
     #[error("the body decompresses to more than {0} bytes")]
     DecompressedBytes(u64),
+    #[error("the body is compressed with a larger window than HTTP allows")]
+    Window,
     #[error("the body nests deeper than {0} levels")]
     Nesting(usize),
     #[error("a value or the body is wrapped in more than {0} layers of encoding")]
@@ -29,7 +31,7 @@ impl Exceeded {
     pub fn status(self) -> u16 {
         match self {
             Self::DecompressedBytes(_) => 413,
-            Self::Nesting(_) | Self::Encodings(_) => 400,
+            Self::Window | Self::Nesting(_) | Self::Encodings(_) => 400,
         }
     }
 }

@@ -1,4 +1,4 @@
-use crate::decode::comments;
+use crate::decode::comments::{self, Kinds};
 
 /// A longer value is inspected in overlapping parts of about this size.
 const PART: usize = 128 << 10;
@@ -32,7 +32,7 @@ fn overlap(part: &[u8]) -> Vec<u8> {
     dense.dedup_by(|next, kept| next.is_ascii_whitespace() && kept.is_ascii_whitespace());
     let cut = tail_start(&dense);
     let mut bare = Vec::new();
-    comments::strip(&dense[..cut], &mut bare);
+    comments::strip(&dense[..cut], Kinds::BlocksAndLines, &mut bare);
     let mut kept = match comments::find_opening(&bare) {
         Some(open) => bare[tail_start(&bare[..open])..open + 2].to_vec(),
         None => Vec::new(),

@@ -1,5 +1,6 @@
 //! Takes the layers of encoding and nesting off one value.
 
+use crate::decode::comments::Kinds;
 use crate::decode::survey::Survey;
 use crate::decode::{base64, comments, escapes, noise, percent};
 use crate::json::Json;
@@ -228,14 +229,21 @@ impl<'a> Unwrapper<'a> {
     }
 
     fn uncommented(&mut self, slot: Slot<'_>, text: &[u8]) {
-        self.rewritten(
-            |bare| comments::strip(text, bare),
-            |this, bare| match bare.len() == text.len() {
-                true => {}
-                false if bare.len() > noise::PLAINLY_BINARY && noise::is_binary(bare, 0) => {}
-                false => this.within(Step::Comments, |this| this.emit(slot, bare)),
-            },
-        );
+        // Within a string `#` and `--` start no comment, so the rest of their line is read as well.
+        for kinds in [Kinds::BlocksAndLines, Kinds::Blocks] {
+            let mut took_line = false;
+            self.rewritten(
+                |bare| took_line = comments::strip(text, kinds, bare),
+                |this, bare| match bare.len() == text.len() {
+                    true => {}
+                    false if bare.len() > noise::PLAINLY_BINARY && noise::is_binary(bare, 0) => {}
+                    false => this.within(Step::Comments, |this| this.emit(slot, bare)),
+                },
+            );
+            if !took_line {
+                break;
+            }
+        }
     }
 
     fn base64_runs(&mut self, slot: Slot<'_>, text: &[u8]) {

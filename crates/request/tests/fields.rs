@@ -403,3 +403,27 @@ fn comments_between_words_are_read_as_spaces() {
         assert_holds(&fields, "query:q", "1 ORDER  BY 1-- x");
     }
 }
+
+#[test]
+fn a_hash_within_a_string_does_not_hide_the_rest_of_its_line() {
+    let fields = of_target("/?q=%23'/*x*/UNION/*y*/SELECT%0A1");
+    assert_holds(&fields, "query:q", "#' UNION SELECT\n1");
+}
+
+#[test]
+fn a_window_too_large_for_http_is_refused_and_not_passed_unread() {
+    let zstd = |window_bits| {
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        encoder.window_log(window_bits).unwrap();
+        encoder.write_all(ATTACK.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    };
+    let read = |encoding, body: &[u8]| extract("/", &[("Content-Encoding", encoding)], body, 3);
+    assert_holds(&read("zstd", &zstd(23)).unwrap(), "body", ATTACK);
+    assert_eq!(read("zstd", &[zstd(20), zstd(24)].concat()), Err(Exceeded::Window));
+
+    let large = brotli::enc::BrotliEncoderParams { large_window: true, ..Default::default() };
+    let mut body = Vec::new();
+    brotli::BrotliCompress(&mut ATTACK.as_bytes(), &mut body, &large).unwrap();
+    assert_eq!(read("br", &body), Err(Exceeded::Window));
+}

@@ -1,12 +1,9 @@
 //! Compression, transfer encodings and charsets, undone as the bytes arrive.
 
-use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use encoding_rs::{CoderResult, Encoding};
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
+use super::decompress::{Compression, Decompressor};
+use crate::Exceeded;
 use crate::decode::noise;
 
 #[derive(Clone, Copy)]
@@ -18,14 +15,6 @@ pub(crate) enum Filter {
     Ebcdic,
     /// UTF-16 or UTF-32 of either byte order, of which only the ASCII matters.
     Wide,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Compression {
-    Gzip,
-    Deflate,
-    Brotli,
-    Zstd,
 }
 
 impl Filter {
@@ -63,9 +52,7 @@ impl Filter {
 
     pub fn start(self) -> Running {
         match self {
-            Self::Compression(kind) => {
-                Running::Decompress { kind, input: Arrived::default(), reader: None }
-            }
+            Self::Compression(kind) => Running::Decompress(Decompressor::new(kind)),
             Self::QuotedPrintable => Running::QuotedPrintable { after_equals: false },
             Self::Charset(encoding) => Running::Charset(encoding.new_decoder()),
             Self::Ebcdic => Running::Ebcdic,
@@ -75,40 +62,27 @@ impl Filter {
 }
 
 pub(crate) enum Running {
-    Decompress {
-        kind: Compression,
-        input: Arrived,
-        reader: Option<Box<dyn Read + Send>>,
-    },
-    QuotedPrintable {
-        after_equals: bool,
-    },
+    Decompress(Decompressor),
+    QuotedPrintable { after_equals: bool },
     Charset(encoding_rs::Decoder),
     Ebcdic,
     Wide,
-    /// The stream ended or broke. What it yielded until then has been read.
-    Stopped,
 }
 
 /// Takes converted bytes, and says whether it wants more.
-type Reader<'a> = &'a mut dyn FnMut(&[u8]) -> bool;
+pub(super) type Reader<'a> = &'a mut dyn FnMut(&[u8]) -> bool;
 
 impl Running {
     /// Decompressors hold some output back until the `last` piece.
-    pub fn convert(&mut self, mut piece: &[u8], last: bool, read: Reader<'_>) {
+    pub fn convert(
+        &mut self,
+        mut piece: &[u8],
+        last: bool,
+        read: Reader<'_>,
+    ) -> Result<(), Exceeded> {
         let mut converted = Vec::new();
         match self {
-            Self::Decompress { kind, input, reader } => {
-                input.lock().bytes.extend(piece);
-                input.lock().is_complete = last;
-                if reader.is_none() {
-                    *reader = decompressor(*kind, input);
-                }
-                if reader.as_mut().is_some_and(|reader| !drain(reader, read)) {
-                    *self = Self::Stopped;
-                }
-                return;
-            }
+            Self::Decompress(stream) => return stream.feed(piece, last, read),
             // `=41` becomes `%41` for the next layer to decode; `=` at a line's end joins the lines.
             Self::QuotedPrintable { after_equals } => {
                 for &byte in piece {
@@ -125,71 +99,14 @@ impl Running {
                 let (result, taken, length, _) = decoder.decode_to_utf8(piece, &mut text, false);
                 piece = &piece[taken..];
                 if !read(&text[..length]) || result == CoderResult::InputEmpty {
-                    return;
+                    return Ok(());
                 }
             },
             Self::Ebcdic => converted.extend(piece.iter().map(|&byte| ebcdic_to_ascii(byte))),
             Self::Wide => noise::drop_nuls(piece, &mut converted),
-            Self::Stopped => return,
         }
         read(&converted);
-    }
-}
-
-/// `None` until enough has arrived to tell zlib from the raw deflate that some clients send.
-fn decompressor(kind: Compression, input: &Arrived) -> Option<Box<dyn Read + Send>> {
-    let opening = {
-        let queue = &input.lock().bytes;
-        u16::from_be_bytes([*queue.front()?, *queue.get(1)?])
-    };
-    let input = input.clone();
-    Some(match kind {
-        Compression::Gzip => Box::new(MultiGzDecoder::new(input)),
-        Compression::Deflate if opening & 0x0f00 == 0x0800 && opening % 31 == 0 => {
-            Box::new(ZlibDecoder::new(input))
-        }
-        Compression::Deflate => Box::new(DeflateDecoder::new(input)),
-        Compression::Brotli => Box::new(brotli_decompressor::Decompressor::new(input, 4096)),
-        Compression::Zstd => Box::new(zstd::Decoder::new(input).ok()?),
-    })
-}
-
-/// Whether the stream can go on.
-fn drain(reader: &mut dyn Read, read: Reader<'_>) -> bool {
-    // Small, because a decoder that meets an error drops what it wrote in the same call.
-    let mut plain = [0; 4096];
-    loop {
-        match reader.read(&mut plain) {
-            Ok(length @ 1..) if read(&plain[..length]) => {}
-            Err(error) => return error.kind() == ErrorKind::WouldBlock,
-            Ok(_) => return false,
-        }
-    }
-}
-
-/// Compressed bytes that wait for a decoder, which would block once it has had them all.
-#[derive(Clone, Default)]
-pub(crate) struct Arrived(Arc<Mutex<Queue>>);
-
-#[derive(Default)]
-struct Queue {
-    bytes: VecDeque<u8>,
-    is_complete: bool,
-}
-
-impl Arrived {
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Read for Arrived {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut queue = self.lock();
-        match queue.bytes.read(buffer)? {
-            0 if !queue.is_complete => Err(ErrorKind::WouldBlock.into()),
-            length => Ok(length),
-        }
+        Ok(())
     }
 }
 

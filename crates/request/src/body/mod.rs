@@ -1,6 +1,7 @@
 //! A request body or one part of it, through its content encodings and charset.
 
 mod content;
+mod decompress;
 mod filter;
 mod headers;
 mod multipart;
@@ -69,7 +70,7 @@ impl Converted {
 
     fn feed(&mut self, piece: &[u8], last: bool, out: &mut Unwrapper<'_>) {
         let Self { filter, is_compression, body } = self;
-        filter.convert(piece, last, &mut |plain| {
+        let outcome = filter.convert(piece, last, &mut |plain| {
             if *is_compression {
                 let cap = out.context.limits.decompressed_bytes;
                 out.context.decompressed += plain.len() as u64;
@@ -80,5 +81,6 @@ impl Converted {
             body.feed(plain, out);
             !out.is_refused()
         });
+        outcome.unwrap_or_else(|reason| out.refuse(reason));
     }
 }

@@ -1,12 +1,20 @@
 use memchr::{memchr, memchr_iter, memchr3};
 
-/// Puts a space for each comment, which SQL, PHP and JavaScript ignore between words: `/* this */`,
-/// and `--` or `#` up to a line break. MySQL runs what is inside `/*!50000 ... */`, so that stays.
-/// So does a comment left open.
-pub(crate) fn strip(text: &[u8], out: &mut Vec<u8>) {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kinds {
+    /// `/* this */`.
+    Blocks,
+    /// Also `--` or `#` up to a line break.
+    BlocksAndLines,
+}
+
+/// Puts a space for each comment, which SQL, PHP and JavaScript ignore between words. MySQL runs
+/// what is inside `/*!50000 ... */`, so that stays. So does a comment left open. Says whether it
+/// took out a line comment.
+pub(crate) fn strip(text: &[u8], kinds: Kinds, out: &mut Vec<u8>) -> bool {
     // Once a kind of comment finds no end, no later one will, and looking again would be quadratic.
-    let (mut blocks_end, mut lines_end) = (true, true);
-    let (mut copied, mut at) = (0, 0);
+    let (mut blocks_end, mut lines_end) = (true, kinds == Kinds::BlocksAndLines);
+    let (mut copied, mut at, mut took_line) = (0, 0, false);
     while let Some(skipped) = memchr3(b'/', b'-', b'#', &text[at..]) {
         at += skipped;
         let comment = match &text[at..] {
@@ -18,6 +26,7 @@ pub(crate) fn strip(text: &[u8], out: &mut Vec<u8>) {
             rest @ ([b'-', b'-', ..] | [b'#', ..]) if lines_end => {
                 let end = memchr(b'\n', rest);
                 lines_end = end.is_some();
+                took_line |= lines_end;
                 end.map(|end| (end + 1, None))
             }
             _ => None,
@@ -36,6 +45,7 @@ pub(crate) fn strip(text: &[u8], out: &mut Vec<u8>) {
         copied = at;
     }
     out.extend_from_slice(&text[copied..]);
+    took_line
 }
 
 fn code_within(comment: &[u8]) -> Option<&[u8]> {
