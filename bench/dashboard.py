@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Stores a million events through `bartizan serve`, and times the dashboard's pages.
+"""Stores a million events through `bartizan serve`, and times the pages and the commands.
 
 Build first: cargo build --release
 """
@@ -7,17 +7,19 @@ Build first: cargo build --release
 import argparse
 import http.client
 import json
+import os
 import random
 import re
 import socket
 import sqlite3
 import statistics
+import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-from proxy_firewall import Firewall, firewall
+from proxy_firewall import BINARY, Firewall, firewall
 
 ATTACKS = ["' OR {}=1 -- ", "<script>alert({})</script>", "../../../etc/passwd{}"]
 BURST = 500
@@ -34,7 +36,7 @@ def main() -> None:
     args = parser.parse_args()
     with firewall(args.port, 0, *FLAGS, settings=CONFIGURATION) as ours:
         fill(ours, args.events)
-        time_pages(ours)
+        time_commands(ours.log.parent, time_pages(ours))
 
 
 def fill(ours: Firewall, events: int) -> None:
@@ -84,7 +86,8 @@ def attack(rng: random.Random) -> bytes:
     ).encode()
 
 
-def time_pages(ours: Firewall) -> None:
+def time_pages(ours: Firewall) -> dict[str, str]:
+    """Returns an event on the busiest endpoint."""
     with ours.log.open() as log:
         port = int(re.findall(r"admin on http://127.0.0.1:(\d+)", log.read(4096))[0])
     token = Path(ours.log.with_name("admin-token")).read_text().strip()
@@ -100,7 +103,7 @@ def time_pages(ours: Firewall) -> None:
         return (time.perf_counter() - started) * 1e3, body
 
     busy = "endpoint=GET+/search"
-    event = json.loads(fetch(f"/api/events?{busy}")[1])["events"][0]
+    event: dict[str, str] = json.loads(fetch(f"/api/events?{busy}")[1])["events"][0]
     print(f"{'page':52}{'median ms':>10}{'most':>6}")
     for path in [
         *(f"/?range={period}" for period in ("hour", "day", "week", "month")),
@@ -117,6 +120,40 @@ def time_pages(ours: Firewall) -> None:
         times = [fetch(path)[0] for _ in range(7)]
         print(f"{path:52}{statistics.median(times):10.1f}{max(times):6.0f}", flush=True)
     print(f"at most {ours.megabytes('VmHWM'):.0f} MB resident")
+    return event
+
+
+def time_commands(data: Path, event: dict[str, str]) -> None:
+    print(f"{'command':52}{'wall s':>10}{'CPU s':>8}{'MB':>6}")
+    for command in [
+        "dashboard",
+        "events",
+        f"events {event['id']}",
+        f"events --client {event['client']}",
+        "events --search nothing-holds-this",
+        "events --json",
+        "events --csv",
+        "report",
+        f"exclusions add {event['id']}",
+        "exclusions",
+        f"feedback attack {event['id']}",
+        "feedback export",
+        "model try built-in",
+        "model",
+        "model promote",
+        "model rollback",
+        "bans",
+        "endpoints reset",
+        f"database move --to sqlite:{data}/copy.db",
+    ]:
+        started = time.perf_counter()
+        words = [str(BINARY), *command.split(), f"--data-dir={data}"]
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            raise SystemExit(f"{command} failed")
+        wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+        print(f"{command:52.50}{wall:10.2f}{cpu:8.2f}{usage.ru_maxrss / 1024:6.0f}", flush=True)
 
 
 if __name__ == "__main__":
