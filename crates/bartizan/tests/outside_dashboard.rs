@@ -30,6 +30,7 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.fill("[name=token]", &format!("{}\n", firewall.token()));
     assert_eq!(browser.text("#mode"), "Blocking");
     assert_ne!(browser.text("#blocked"), "0");
+    assert!(!firewall.json(&["events", "--class", "anomaly", "--json"]).is_empty());
     browser.fill("header [name=q]", &format!("Event {id}\n"));
     assert_eq!(browser.text("#span mark"), text);
     assert!(browser.text("#layers").contains("URL encoding"));

@@ -1,5 +1,6 @@
 use askama::Template;
 use axum::Extension;
+use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
@@ -62,10 +63,18 @@ impl IntoResponse for Failure {
 pub async fn as_json_for_programs(request: Request, next: Next) -> Response {
     let is_program =
         bearer(request.headers()).is_some() || request.uri().path().starts_with("/api/");
-    let mut response = next.run(request).await;
-    if let Some(Failure { why, .. }) = response.extensions_mut().remove().filter(|_| is_program) {
-        *response.body_mut() = json_line(&serde_json::json!({ "error": why })).into();
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    let response = next.run(request).await;
+    if !is_program || response.status() < StatusCode::BAD_REQUEST {
+        return response;
     }
-    response
+    let (mut head, body) = response.into_parts();
+    let why = match head.extensions.remove() {
+        Some(Failure { why, .. }) => why,
+        // Axum's own refusals are plain text.
+        None => {
+            String::from_utf8_lossy(&to_bytes(body, usize::MAX).await.unwrap_or_default()).into()
+        }
+    };
+    head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    Response::from_parts(head, json_line(&serde_json::json!({ "error": why })).into())
 }

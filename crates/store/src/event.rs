@@ -107,7 +107,7 @@ impl Event {
         let mut findings = self.findings();
         let first = findings.next().ok_or_else(|| {
             Error::refused(format!(
-                "exclusions are for fields, and this event is one of {}",
+                "no field decided this event ({}), so no exclusion applies",
                 self.kind
             ))
         })?;

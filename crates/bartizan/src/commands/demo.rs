@@ -23,8 +23,9 @@ pub fn run(args: CommonArgs) -> anyhow::Result<Outcome> {
         let policy = Policy::new(setup.detector.clone());
         block_on(async {
             let store = Store::new(None, &data_dir)?;
-            history::invent(&policy, &store).await?;
-            learned::profile(&policy, &store).await?;
+            let profile = learned::profile(&policy);
+            store.offer_profile("sample traffic", &profile.to_bytes()).await?;
+            history::invent(&policy.with_profile(Some(profile.into())), &store).await?;
             learned::pages(&store).await?;
             store.close().await;
             Ok(())

@@ -84,6 +84,7 @@ fn the_api_refuses_a_mistyped_filter_and_says_why_in_json() {
         assert!(json(refusal)["error"].as_str().unwrap().contains(key));
     }
     assert!(json(firewall.ask_admin(get("/api/events", LOCAL)))["error"].is_string());
+    assert!(json(firewall.admin("/api/traffic?range=year"))["error"].is_string());
     let lower_case = firewall.bearer().replace("Bearer", "bearer");
     assert_eq!(firewall.ask_admin(get("/api/events", &lower_case)).status(), 200);
 }

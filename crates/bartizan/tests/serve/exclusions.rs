@@ -108,9 +108,12 @@ fn the_report_joins_slugs_names_other_refusals_and_heeds_the_file() {
     for (client, slug) in (1..).zip(["first-post", "on-scripts", "spring-sale"]) {
         firewall.ask(comment(client, slug));
     }
-    firewall.ask(form(4, "/admin/blog/post/add/", &format!("html={XSS}")));
+    for client in [4, 5] {
+        firewall.ask(form(client, "/admin/blog/post/add/", &format!("html={XSS}")));
+    }
     firewall.ask(form(5, "/upload", &"a".repeat(300)));
-    let events = firewall.stored(5);
+    firewall.ask(get(&format!("/a/../b{XSS_QUERY}"), ""));
+    let events = firewall.stored(7);
 
     let groups = firewall.json(&["report", "--json"]);
     let summary =
@@ -120,7 +123,8 @@ fn the_report_joins_slugs_names_other_refusals_and_heeds_the_file() {
         json!([
             ["over_limit", null, 1],
             ["attack", ["/blog/{name}/comment"], 3],
-            ["attack", ["/admin/blog/post/add"], 1]
+            ["attack", ["/admin/blog/post/add"], 2],
+            ["attack", null, 1]
         ])
     );
     let id = groups[1]["example"]["id"].as_str().unwrap();
@@ -129,7 +133,7 @@ fn the_report_joins_slugs_names_other_refusals_and_heeds_the_file() {
     );
 
     firewall.reload(&format!("{TRIAL}\npreset = 'django-admin'"));
-    assert!(firewall.run(&["report"]).contains("blocked: 5, of which 1 are now excluded"));
+    assert!(firewall.run(&["report"]).contains("blocked: 7, of which 2 are now excluded"));
     let edit = events.iter().find(|event| event["field"] == "body:html").unwrap();
     let explained = firewall.admin(&format!("/events/{}", edit["id"].as_str().unwrap())).text();
     assert!(explained.contains("a preset in the configuration file"));
@@ -138,7 +142,7 @@ fn the_report_joins_slugs_names_other_refusals_and_heeds_the_file() {
 
     let action = review.split('"').find(|part| part.contains("/exclude?")).unwrap();
     assert_eq!(firewall.click(&action.replace("&#38;", "&").replace("&amp;", "&")), 303);
-    assert_eq!(firewall.json(&["report", "--json"]).len(), 1);
+    assert_eq!(firewall.json(&["report", "--json"]).len(), 2);
     firewall.reload("");
     assert_eq!(firewall.status(comment(6, "another")), 200);
 }

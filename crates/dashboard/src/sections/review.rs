@@ -25,7 +25,7 @@ pub fn routes() -> Router<App> {
 
 async fn page(frame: Frame) -> Page {
     let policy = frame.app.console.policy();
-    let scope = Scope { since: Time(0), latest: LATEST, most_proposals: 30, sites: policy.sites() };
+    let scope = Scope { since: Time(0), latest: LATEST, most_groups: 30, sites: policy.sites() };
     let report = frame.store().report(scope).await?;
     Ok(render(&Review { frame, report }))
 }

@@ -12,12 +12,16 @@ const MANY_ROUTES: usize = 3;
 /// A number for each client, from 0.
 pub(super) type Clients = HashMap<String, usize>;
 
+type Row = (String, String, i64, i64, i64, String, String, i64);
+
 pub(super) struct Count {
     pub site: String,
     /// A proposal as JSON, or else the kind of the events.
     rule: String,
     /// The proposals that it could be merged into.
     wider: Vec<String>,
+    /// No field decided, but a limit or a denial.
+    pub is_by_setting: bool,
     pub requests: u64,
     pub accepted: u64,
     pub rejected: u64,
@@ -27,14 +31,15 @@ pub(super) struct Count {
 }
 
 impl Count {
-    pub fn read(row: (String, String, i64, i64, i64, String, String), known: &mut Clients) -> Self {
-        let (site, rule, requests, accepted, rejected, example, clients) = row;
+    pub fn read(row: Row, known: &mut Clients) -> Self {
+        let (site, rule, requests, accepted, rejected, example, clients, findings) = row;
         let [requests, accepted, rejected] = [requests, accepted, rejected].map(i64::cast_unsigned);
         let clients = Vec::from_iter(clients.split(' ').map(|client| {
             let next = known.len();
             *known.entry(client.to_owned()).or_insert(next)
         }));
-        Self { site, rule, wider: Vec::new(), requests, accepted, rejected, clients, example }
+        let (wider, is_by_setting) = (Vec::new(), findings == 0);
+        Self { site, rule, wider, is_by_setting, requests, accepted, rejected, clients, example }
     }
 
     pub fn has_rule(&self) -> bool {

@@ -21,19 +21,19 @@ pub struct Scope<'a> {
     pub since: Time,
     /// How many of the latest events are read.
     pub latest: u32,
-    pub most_proposals: usize,
+    pub most_groups: usize,
     /// What their file excludes is left out, as is what the stored exclusions cover.
     pub sites: &'a [Site],
 }
 
 pub struct Report {
-    /// First those that have no rule, which are few. Then likely false alarms, then by clients.
+    /// First what a limit or a denial would refuse, then likely false alarms, then by clients.
     pub groups: Vec<Group>,
     /// How many would-be blocks were read.
     pub requests: u64,
     /// How many of them are excluded by now.
     pub excluded: u64,
-    /// Groups past [`Scope::most_proposals`].
+    /// Groups past [`Scope::most_groups`].
     pub left_out: usize,
 }
 
@@ -60,9 +60,11 @@ impl Store {
     pub async fn report(&self, scope: Scope<'_>) -> Result<Report> {
         const COUNTS: &str = "SELECT site, rule, CAST(sum(requests) AS BIGINT),
                 count(CASE WHEN status BETWEEN 1 AND 399 THEN 1 END),
-                count(CASE WHEN status >= 400 THEN 1 END), max(id), string_agg(network, ' ')
+                count(CASE WHEN status >= 400 THEN 1 END), max(id), string_agg(network, ' '),
+                count(nullif(field, ''))
             FROM (
-                SELECT site, coalesce(nullif(proposal, ''), kind) AS rule, requests, status, id, network
+                SELECT site, coalesce(nullif(proposal, ''), kind) AS rule,
+                    requests, status, id, network, field
                 FROM events WHERE outcome = 'monitored' AND time >= $1 ORDER BY time DESC LIMIT $2
             ) AS latest GROUP BY site, rule";
         let stored = self.exclusions().await?;
@@ -94,10 +96,8 @@ impl Store {
         drop(rows);
 
         let ranked = ranked(merge_routes(counts), clients.len());
-        let without_rule = ranked.iter().take_while(|(count, _)| !count.has_rule()).count();
-        let shown = scope.most_proposals.saturating_add(without_rule);
-        report.left_out = ranked.len().saturating_sub(shown);
-        for (count, ordinary_clients) in ranked.into_iter().take(shown) {
+        report.left_out = ranked.len().saturating_sub(scope.most_groups);
+        for (count, ordinary_clients) in ranked.into_iter().take(scope.most_groups) {
             // It may have been pruned since it was counted.
             let Some(example) = self.event(&count.example).await? else { continue };
             report.groups.push(Group {
@@ -127,7 +127,7 @@ fn ranked(counts: Vec<Count>, clients: usize) -> Vec<(Count, usize)> {
         (count, ordinary)
     }));
     ranked.sort_by_cached_key(|(it, ordinary)| {
-        Reverse((!it.has_rule(), is_likely_false_alarm(it, *ordinary), *ordinary, it.requests))
+        Reverse((it.is_by_setting, is_likely_false_alarm(it, *ordinary), *ordinary, it.requests))
     });
     ranked
 }

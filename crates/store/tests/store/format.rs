@@ -13,7 +13,7 @@ async fn assert_holds_the_fixture(store: &Store) -> Result<(), Error> {
     let event = store.event("6f1c09a2e4b7d358").await?.unwrap();
     assert_eq!(event.excerpt().unwrap(), "see <script>alert(1)</script>");
     assert!(store.exclusions().await?[0].covers(&event));
-    let report = store.report(Scope { since: Time(0), latest: 9, most_proposals: 9, sites: &[] });
+    let report = store.report(Scope { since: Time(0), latest: 9, most_groups: 9, sites: &[] });
     let group = report.await?.groups.remove(0);
     assert_eq!(group.rule, Some(group.example.proposal()?));
 

@@ -10,7 +10,7 @@ pub struct Args {
     /// From this long ago (2h, 7d), or from a date or time in UTC [default: all that is stored]
     #[arg(long, value_name = "TIME")]
     since: Option<Time>,
-    /// The first N proposals
+    /// The first N groups
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: usize,
     /// Write each group as a line of JSON
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (since, sites) = (args.since.unwrap_or_default(), Site::all(&args.store.config()?));
-    let scope = Scope { since, latest: u32::MAX, most_proposals: args.limit, sites: &sites };
+    let scope = Scope { since, latest: u32::MAX, most_groups: args.limit, sites: &sites };
     let Report { groups, requests, excluded, left_out } = args.store.open()?.report(scope).await?;
     if args.json {
         return groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group));

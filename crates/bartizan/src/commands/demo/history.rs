@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use bartizan_detect::Class;
 use bartizan_ml::Rng;
 use bartizan_policy::{Client, Finding, Inspection, Policy, Verdict, loggable_path};
 use bartizan_store::{Event, Outcome, Store, Time, new_id};
@@ -46,14 +47,15 @@ pub async fn invent(policy: &Policy, store: &Store) -> anyhow::Result<()> {
     Ok(store.import(events, traffic).await?)
 }
 
-/// Those that the model flags or nearly flags, each as often as its weight.
+/// Those that the model or the profile flags, or nearly, each as often as its weight.
 fn samples(policy: &Policy) -> Vec<Sample> {
     let lines = include_str!("requests.txt").lines().filter(|line| !line.starts_with('#'));
     let read = |line: &'static str| {
         let [weight, sender, method, rest] = Vec::from_iter(line.splitn(4, ' ')).try_into().ok()?;
         let (target, body) = if method == "POST" { rest.split_once(' ')? } else { (rest, "") };
         let sent = target.replacen('#', "1", 1);
-        let mut inspection = Inspection::new(&policy.route(method, b"", b"/", Client::Unknown));
+        let mut inspection =
+            Inspection::new(&policy.route(method, b"", sent.as_bytes(), Client::Unknown));
         inspection.head(sent.as_bytes(), [("Content-Type", &b"application/json"[..])].into_iter());
         inspection.body(body.as_bytes());
         let found = inspection.conclusion();
@@ -61,7 +63,9 @@ fn samples(policy: &Policy) -> Vec<Sample> {
             // The authors' pages are on trial in monitor mode.
             (Verdict::Attack(finding), _) if sender == "author" => (Outcome::Monitored, finding),
             (Verdict::Attack(finding), _) => (Outcome::Blocked, finding),
-            (_, near_miss) => (Outcome::Noted, near_miss?),
+            (_, near_miss) => {
+                (Outcome::Noted, found.anomaly.as_ref().map(Finding::from).or(near_miss)?)
+            }
         };
         let sample = move |_| Sample { sender, method, target, outcome, finding: finding.clone() };
         Some((0..weight.parse::<u32>().ok()?).map(sample))
@@ -71,11 +75,16 @@ fn samples(policy: &Policy) -> Vec<Sample> {
 
 impl Sample {
     fn event(&self, time: Time, client: IpAddr, number: u32) -> Event {
+        let reason = match (self.finding.class, self.outcome) {
+            (Class::Anomaly, _) => "anomaly",
+            (_, Outcome::Noted) => "near_miss",
+            _ => "attack",
+        };
         let event = Event {
             id: new_id(),
             time,
             outcome: self.outcome,
-            reason: if self.outcome == Outcome::Noted { "near_miss" } else { "attack" }.to_owned(),
+            reason: reason.to_owned(),
             client: Some(client),
             site: "default".to_owned(),
             method: self.method.to_owned(),

@@ -7,7 +7,7 @@ use bartizan_ml::Rng;
 use bartizan_pages::PageModel;
 use bartizan_policy::Policy;
 use bartizan_policy::config::Alerts;
-use bartizan_profile::{Detail, Learner};
+use bartizan_profile::{Detail, Learner, Profile};
 use bartizan_request::Request;
 use bartizan_store::Store;
 use bartizan_watch::{Exchange, Ledger, Settings, Shield};
@@ -19,7 +19,7 @@ const PAGE: &str = "<title>The Turret Bookshop</title><h1>The Turret Bookshop</h
 const DEFACED: &str = "<title>Hacked</title><h1>Hacked by Example Crew</h1>\
     <p>Your security is low. Greetz: all members</p>";
 
-pub async fn profile(policy: &Policy, store: &Store) -> anyhow::Result<()> {
+pub fn profile(policy: &Policy) -> Profile {
     let (mut learner, mut rng) = (Learner::default(), Rng::with_seed(7));
     // Too few to close the set of paths, which would make the demo's own pages anomalies.
     for number in 0..480_u32 {
@@ -44,7 +44,7 @@ pub async fn profile(policy: &Policy, store: &Store) -> anyhow::Result<()> {
             learner.add_record(observation, rng.u64(..));
         }
     }
-    Ok(store.offer_profile("sample traffic", &learner.profile().to_bytes()).await?)
+    learner.profile()
 }
 
 /// Nothing is fetched: each version is handed to a shield.
