@@ -124,6 +124,7 @@ def time_pages(ours: Firewall) -> dict[str, str]:
 
 
 def time_commands(data: Path, event: dict[str, str]) -> None:
+    """A child's peak memory is never reported as less than this script's own."""
     print(f"{'command':52}{'wall s':>10}{'CPU s':>8}{'MB':>6}")
     for command in [
         "dashboard",
