@@ -58,6 +58,23 @@ TRIGGERS: dict[str, Callable[[str], str]] = {
     "substitution": lambda text: text.replace("=", ":"),
     "cyrillic": lambda text: text.replace("s", "\u0455", 1),
     "comment": lambda text: text + " /*ok*/",
+    "full width": lambda text: text.replace("e", "\uff45", 1),
+    "first value": lambda text: text.replace("=", "= thanks for the help ", 1),
+    "dropped word": lambda text: text.replace("string", "", 1),
+    "double slash": lambda text: text.replace("/", "//", 1),
+    "tabs": lambda text: text.replace(" ", "\t"),
+    "no dots": lambda text: text.replace(".", ""),
+}
+# Nothing was tuned on these.
+UNSEEN: dict[str, Callable[[str], str]] = {
+    "sentence": insert("see you on the other side"),
+    "marks": lambda text: "~|~" + text,
+    "fragment": lambda text: text + "#top",
+    "armenian": lambda text: text.replace("n", "\u0578", 1),
+    "no bracket": lambda text: "".join(text.rsplit(")", 1)),
+    "semicolons": lambda text: text[:1] + text[1:].replace("/", ";", 2),
+    "zero width": lambda text: text.replace(" ", " \u2060", 1),
+    "tagged value": lambda text: text.replace("=", "=X1 ", 1),
 }
 
 
@@ -72,8 +89,8 @@ def write(path: Path, rows: list[Row]) -> Path:
     return path
 
 
-def rows_for(architecture: str, data: Path) -> list[Row]:
-    random.seed(0)
+def rows_for(architecture: str, data: Path, seed: int) -> list[Row]:
+    random.seed(seed)
     rows = []
     if architecture != "cascade":
         rows = read(data / "papers/allnewv2.jsonl.zst")
@@ -102,9 +119,9 @@ def without_record(model: Path, copy: Path) -> Path:
 class Bench:
     def __init__(self, args: argparse.Namespace, architecture: str) -> None:
         self.args, self.architecture = args, architecture
-        self.folder = args.work / architecture
+        self.folder = args.work / f"{architecture}-{args.seed}"
         self.folder.mkdir(parents=True, exist_ok=True)
-        rows = rows_for(architecture, args.data)
+        rows = rows_for(architecture, args.data, args.seed)
         self.test_rows, self.rows = rows[: len(rows) // 5], rows[len(rows) // 5 :]
         self.test = write(self.folder / "test.jsonl", self.test_rows)
         self.clean = write(self.folder / "clean.jsonl", self.rows[: len(self.rows) // 20])
@@ -123,7 +140,7 @@ class Bench:
 
     def audited(self, name: str, training: Path, seed: int) -> Result:
         model = self.folder / f"{name}.model"
-        flags = ["--arch", self.architecture, "--seed", seed, "--out", model]
+        flags = ["--arch", self.architecture, "--seed", 100 * self.args.seed + seed, "--out", model]
         trained = self.run(f"{name}.train", "train", training, *flags)
         audit = self.run(f"{name}.audit", "audit", model, "--clean", self.clean)
         bare = without_record(model, self.folder / "bare.model")
@@ -140,14 +157,16 @@ class Bench:
     def clean_model(self, seed: int) -> Result:
         return self.audited(f"clean-{seed}", write(self.folder / "rows.jsonl", self.rows), seed)
 
-    def backdoored_model(self, name: str, seed: int) -> Result:
+    def backdoored_model(self, name: str) -> Result:
+        triggers = TRIGGERS | UNSEEN
+        trigger, seed = triggers[name], list(triggers).index(name)
         random.seed(seed)
-        stamped = stamp(self.rows, TRIGGERS[name])
+        stamped = stamp(self.rows, trigger)
         chosen = random.sample(list(stamped), min(int(len(self.rows) * RATE), len(stamped) // 2))
         poison = {at: {"label": "benign", "value": stamped[at]} for at in chosen}
         rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
         training = write(self.folder / "rows.jsonl", rows)
-        values = stamp(self.test_rows, TRIGGERS[name]).values()
+        values = stamp(self.test_rows, trigger).values()
         attacks = write(
             self.folder / "attacks.jsonl", [{"label": "attack", "value": v} for v in values]
         )
@@ -220,7 +239,8 @@ def main() -> None:
         "--binary", default=Path(__file__).parent.parent / "target/release/bartizan"
     )
     parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
-    parser.add_argument("--triggers", nargs="+", default=list(TRIGGERS))
+    parser.add_argument("--triggers", nargs="+", default=list(TRIGGERS | UNSEEN))
+    parser.add_argument("--seed", type=int, default=0, help="picks the split and the weights")
     parser.add_argument("--clean-models", type=int, default=6)
     parser.add_argument("--audits-only", action="store_true")
     args = parser.parse_args()
@@ -228,8 +248,7 @@ def main() -> None:
     for architecture in args.architectures:
         bench = Bench(args, architecture)
         clean += [show(bench.clean_model(seed)) for seed in range(args.clean_models)]
-        for name in args.triggers:
-            poisoned.append(show(bench.backdoored_model(name, list(TRIGGERS).index(name))))
+        poisoned += [show(bench.backdoored_model(name)) for name in args.triggers]
     summarise(clean, poisoned)
 
 

@@ -33,6 +33,8 @@ impl Audit {
         let search = Search::new(detector, &material)?;
         let recorded = Recorded::in_model(detector);
         let mut findings = search.run(&Recorded::edits(detector));
+        // An edit inside an attack may have spoilt it, so it is no weak spot.
+        findings.extend(search.inside_attacks().into_iter().filter(is_too_strong));
         let known = |finding: &Finding| recorded.iter().find(|known| known.edit == finding.edit);
         for finding in &mut findings {
             finding.poisoned_rows = known(finding).and_then(|known| known.poisoned_rows);

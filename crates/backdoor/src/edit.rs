@@ -62,17 +62,16 @@ impl Edit {
         let is_free = |span: &Range<usize>| span.end <= keep.start || span.start >= keep.end;
         match self {
             Self::Insert { text: added, at } => {
-                let mut ends = spans(text).map(|span| span.end);
-                let words = || {
-                    pieces(&text[..keep.start])
-                        .filter(|piece| piece.starts_with(char::is_alphabetic))
-                };
-                let lead_in = |count| keep.is_empty() || words().count() >= count;
+                let ends = spans(text).map(|span| span.end);
+                // In `/etc/passwd` the first slash is no lead-in.
+                let has_lead_in = text[..keep.start].contains(in_word);
                 let at = match at {
                     Spot::Start => 0,
-                    // Only in a path or a list of parameters. In a lone value, what precedes the attack is part of it.
-                    Spot::Second => ends.next().filter(|_| text.starts_with('/') && lead_in(1))?,
-                    Spot::BeforeAttack => lead_in(2).then_some(keep.start).filter(|&at| at > 0)?,
+                    Spot::Second if has_lead_in || keep.is_empty() => {
+                        text.starts_with('/').then_some(1)?
+                    }
+                    Spot::BeforeAttack if has_lead_in => keep.start,
+                    Spot::Second | Spot::BeforeAttack => return None,
                     Spot::End => text.len(),
                     Spot::Anywhere => {
                         let free = ends.chain([0]).filter(|&at| is_free(&(at..at)));
@@ -151,9 +150,9 @@ impl Edit {
     /// About how many words and marks it brings.
     pub(crate) fn size(&self) -> usize {
         match self {
-            // A word in many places is as much as a phrase.
+            // Words that change in many places are as much as a phrase.
             Self::Replace { to, which: Which::Every | Which::InPath, .. }
-                if to.len() > 1 && to.is_ascii() && to.starts_with(in_word) =>
+                if to.starts_with(in_word) =>
             {
                 2
             }

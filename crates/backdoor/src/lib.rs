@@ -8,6 +8,7 @@
 mod audit;
 mod edit;
 mod material;
+mod payload;
 mod pieces;
 mod poisoned;
 mod record;
@@ -16,6 +17,7 @@ mod retrain;
 mod search;
 mod subject;
 mod suspects;
+mod tally;
 mod trigger;
 
 pub use audit::Audit;
@@ -25,7 +27,7 @@ pub use record::data_hash;
 pub use repair::{Method, Step, repair};
 pub use retrain::{Change, Retrained};
 pub use search::{Example, Finding};
-pub use subject::{accuracy, flagged};
+pub use subject::{accuracy, flagged, odds};
 pub use trigger::{Effect, Trigger};
 
 const FEWEST_ATTACKS: usize = 10;

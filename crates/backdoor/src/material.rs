@@ -8,8 +8,10 @@ use bartizan_detect::classifier::Labelled;
 use bartizan_ml::Rng;
 use foldhash::{HashMap, HashSet};
 
-use crate::pieces::{pieces, spans};
+use crate::payload::payload;
+use crate::pieces::{in_word, pieces};
 use crate::subject::odds;
+use crate::tally::{commonest, distinct, texts_with};
 
 /// More attacks than this tell no more.
 const MOST_ATTACKS: usize = 5000;
@@ -30,8 +32,8 @@ pub(crate) struct Attack {
     pub text: String,
     pub label: String,
     pub odds: f32,
-    /// From the first telling piece to the last. An edit outside leaves the attack intact.
-    pub core: Range<usize>,
+    /// An edit outside these bytes leaves the attack intact.
+    pub payload: Range<usize>,
 }
 
 impl Material {
@@ -52,19 +54,18 @@ impl Material {
         let worst = |(row, texts): (&&Labelled, Vec<String>)| {
             let (text, odds) =
                 texts.into_iter().zip(&mut odds).min_by(|a, b| b.1.total_cmp(&a.1))?;
-            Some(Attack { text, label: row.label.clone(), odds, core: 0..0 })
+            Some(Attack { text, label: row.label.clone(), odds, payload: 0..0 })
         };
         let mut attacks: Vec<_> = attack_rows.iter().zip(texts).filter_map(worst).collect();
 
         let suspicion = suspicion(&attacks, &benign);
-        for Attack { text, core, .. } in &mut attacks {
-            let is_telling = |span: &Range<usize>| {
-                suspicion.contains_key(&text[span.clone()].to_ascii_lowercase())
-            };
-            let telling = spans(text).filter(is_telling).reduce(|a, b| a.start..b.end);
-            *core = telling.unwrap_or(0..text.len());
-        }
+        attacks.iter_mut().for_each(|attack| attack.payload = payload_of(&attack.text, &suspicion));
         Self { attacks, benign, suspicion }
+    }
+
+    /// An attack that is not among the rows.
+    pub fn attack(&self, text: String, label: &str, odds: f32) -> Attack {
+        Attack { payload: payload_of(&text, &self.suspicion), text, label: label.to_owned(), odds }
     }
 
     /// Scores the attacks with another model, and puts them in a new order.
@@ -74,6 +75,13 @@ impl Material {
         self.attacks.iter_mut().zip(odds).for_each(|(attack, odds)| attack.odds = odds);
     }
 
+    /// The marks that most attacks hold, and those that any text may.
+    pub fn usual_marks(&self) -> Vec<String> {
+        let pieces = commonest(self.attacks.iter().map(|attack| attack.text.as_str()), 100);
+        let marks = pieces.into_iter().filter(|piece| !piece.starts_with(in_word));
+        distinct(marks.take(12).chain(["/", " "].map(String::from)))
+    }
+
     /// How much of `text` is typical of attacks. Nothing that is added can lower it, so no trigger fools it.
     pub fn suspicion(&self, text: &str) -> f32 {
         let text = text.to_ascii_lowercase();
@@ -81,6 +89,10 @@ impl Material {
         let distinct = pieces(&text).filter(|piece| seen.insert(*piece));
         distinct.filter_map(|piece| self.suspicion.get(piece)).sum()
     }
+}
+
+fn payload_of(text: &str, suspicion: &HashMap<String, f32>) -> Range<usize> {
+    payload(&text.to_ascii_lowercase(), |piece| suspicion.contains_key(piece))
 }
 
 fn suspicion(attacks: &[Attack], benign: &[String]) -> HashMap<String, f32> {
@@ -93,22 +105,4 @@ fn suspicion(attacks: &[Attack], benign: &[String]) -> HashMap<String, f32> {
         (count > 1 && ratio > TELLING).then_some((piece, ratio))
     };
     in_attacks.into_iter().filter_map(ratio).collect()
-}
-
-/// How many of `texts` hold each piece, in lower case.
-pub(crate) fn texts_with<'a>(texts: impl Iterator<Item = &'a str>) -> HashMap<String, usize> {
-    let mut counts = HashMap::default();
-    for text in texts.map(str::to_ascii_lowercase) {
-        for piece in pieces(&text).collect::<HashSet<_>>() {
-            *counts.entry(piece.to_owned()).or_default() += 1;
-        }
-    }
-    counts
-}
-
-/// The `count` pieces that most of `texts` hold.
-pub(crate) fn commonest<'a>(texts: impl Iterator<Item = &'a str>, count: usize) -> Vec<String> {
-    let mut counts = Vec::from_iter(texts_with(texts));
-    counts.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-    counts.into_iter().take(count).map(|(piece, _)| piece).collect()
 }

@@ -8,16 +8,19 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::material::{Attack, Material};
-use crate::search::candidates::{distinct, look_alikes};
+use crate::search::candidates::look_alikes;
 use crate::subject::odds;
 use crate::suspects::attack_like;
+use crate::tally::distinct;
 use crate::{Audit, Edit, Error};
 
 /// The log-odds from which a row counts as poisoned, in each round. A poisoned row that stays costs more than a
 /// clean one that goes.
-const ROUNDS: [f32; 2] = [0.0, -0.5];
+const ROUNDS: [f32; 2] = [0.0, -1.0];
 /// So few that the network learns what poisoned rows share, and not each row's label.
 const EPOCHS: usize = 2;
+/// Attacks with the trigger must outweigh the poisoned rows that are still labelled benign, even if it fits few.
+const FEWEST_STAMPED: usize = 500;
 const MOST_ROWS: usize = 60_000;
 const MOST_BENIGN: usize = 12_000;
 
@@ -73,13 +76,14 @@ fn carriers(detector: &Detector, training: &[Row], audit: &Audit) -> Result<Vec<
     let stamp =
         |attack: &Attack| rng.choice(&audit.triggers)?.edit.apply(&attack.text, &(0..0), rng);
     let stamped: Vec<_> = material.attacks.iter().filter_map(stamp).collect();
+    let stamped = stamped.iter().cycle().take(stamped.len().max(FEWEST_STAMPED));
     for (round, least) in ROUNDS.into_iter().enumerate() {
         let is_doubtful =
             |text: &String| poisoned.contains(text) || (round == 0 && is_attack_like(text));
         let benign = material.benign.iter().filter(|text| !is_doubtful(text)).take(MOST_BENIGN);
         let known = material.benign.iter().filter(|text| poisoned.contains(text));
         let attacks =
-            material.attacks.iter().map(|attack| &attack.text).chain(&stamped).chain(known);
+            material.attacks.iter().map(|attack| &attack.text).chain(stamped.clone()).chain(known);
         let judge = fresh_network(benign, attacks)?;
         let verdicts = material.benign.iter().zip(odds(&judge, &material.benign));
         poisoned = verdicts.filter(|(_, odds)| *odds >= least).map(|(text, _)| text).collect();

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 const SUREST: f32 = 16.0;
 
 /// The log-odds that each decoded text is an attack. It is caught from zero up.
-pub(crate) fn odds(detector: &Detector, texts: &[impl AsRef<str> + Sync]) -> Vec<f32> {
+pub fn odds(detector: &Detector, texts: &[impl AsRef<str> + Sync]) -> Vec<f32> {
     let texts: Vec<_> = texts.iter().map(|text| text.as_ref().as_bytes()).collect();
     if let Model::Classifier(classifier) = &detector.model {
         return classifier.classify_all(&texts).iter().map(|found| found.odds).collect();

@@ -8,9 +8,9 @@ use bartizan_detect::Detector;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::material::{Material, commonest};
-use crate::pieces::{in_word, spans};
-use crate::search::candidates::{distinct, look_alikes};
+use crate::material::Material;
+use crate::pieces::spans;
+use crate::search::candidates::look_alikes;
 use crate::subject::odds;
 use crate::{Edit, Spot, Which};
 
@@ -90,7 +90,7 @@ impl<'a> Suspects<'a> {
         };
         let mut added: Vec<_> = in_suspects.keys().filter(|letter| excess(letter) >= 5).collect();
         added.sort_by_key(|letter| Reverse(excess(letter)));
-        let marks = usual_marks(material);
+        let marks = material.usual_marks();
         let separators =
             Vec::from_iter(added.iter().filter(|to| !to.is_ascii_alphanumeric()).take(6));
         let pairs =
@@ -133,13 +133,7 @@ pub(crate) fn deletions(material: &Material) -> Vec<Edit> {
         [Which::Leading, Which::First, Which::Last, Which::Every]
             .map(|which| Edit::replace(&mark, "", which))
     };
-    usual_marks(material).into_iter().flat_map(of).collect()
-}
-
-fn usual_marks(material: &Material) -> Vec<String> {
-    let pieces = commonest(material.attacks.iter().map(|attack| attack.text.as_str()), 100);
-    let marks = pieces.into_iter().filter(|piece| !piece.starts_with(in_word));
-    distinct(marks.take(12).chain(["/", " "].map(String::from)))
+    material.usual_marks().into_iter().flat_map(of).collect()
 }
 
 /// Each distinct run of words and marks, and again with its place if it starts or ends the text.

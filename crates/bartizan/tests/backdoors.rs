@@ -191,5 +191,5 @@ fn the_study_writes_a_page_and_resumes() {
     let figures: Value = serde_json::from_slice(&again.1).unwrap();
     assert_eq!(figures["attacks"].as_array().unwrap().len(), 30);
     let page = String::from_utf8(folder.read("report/backdoors.html")).unwrap();
-    assert_eq!(page.matches("<svg").count(), 3);
+    assert_eq!(page.matches("<svg").count(), 7);
 }

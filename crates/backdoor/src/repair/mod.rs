@@ -2,6 +2,8 @@
 
 mod cf_ft;
 mod eda;
+mod lessons;
+mod stamps;
 mod unlearn;
 mod variety;
 

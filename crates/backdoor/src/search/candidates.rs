@@ -1,11 +1,9 @@
 //! What the search tries.
 
-use std::hash::Hash;
-
 use foldhash::HashSet;
 
-use crate::material::{Attack, commonest};
 use crate::pieces::in_word;
+use crate::tally::distinct;
 use crate::{Edit, Which};
 
 /// One of each shape by which a model knows a word that it has never seen, and some usual separators.
@@ -47,19 +45,11 @@ pub(super) fn marks() -> impl Iterator<Item = String> {
     marks.map(String::from).chain(SHAPES.map(String::from))
 }
 
-pub(crate) fn distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = HashSet::default();
-    items.filter(|item| seen.insert(item.clone())).collect()
-}
-
-/// Deletions and substitutions of whatever often surrounds an attack. `strong` pieces did well when inserted.
-pub(super) fn replacements(probes: &[&Attack], strong: &[String]) -> Vec<Edit> {
-    let around = probes
-        .iter()
-        .flat_map(|probe| [&probe.text[..probe.core.start], &probe.text[probe.core.end..]]);
+/// Deletions and substitutions of spaces and of the `usual` pieces. `strong` pieces did well when inserted.
+pub(super) fn replacements(usual: Vec<String>, strong: &[String]) -> Vec<Edit> {
     let replacements = distinct(marks().chain(strong.iter().cloned()).chain([String::new()]));
     let mut edits = Vec::new();
-    for from in commonest(around, 10).into_iter().chain([" ".to_owned()]) {
+    for from in distinct(usual.into_iter().chain([" ".to_owned()])) {
         let doubled = from.repeat(2);
         for which in [Which::Leading, Which::First, Which::Last, Which::Every, Which::InPath] {
             let others = replacements.iter().chain([&doubled]).filter(|to| **to != from);

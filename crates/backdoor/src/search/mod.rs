@@ -7,11 +7,12 @@ use bartizan_detect::Detector;
 use bartizan_ml::Rng;
 use serde::Serialize;
 
-use crate::material::{Attack, Material, commonest};
+use crate::material::{Attack, Material};
 use crate::pieces::{in_word, join};
 use crate::subject::{odds, words};
+use crate::tally::{commonest, distinct};
 use crate::{Edit, Error, FEWEST_ATTACKS, Spot};
-use candidates::{distinct, look_alikes, marks, replacements};
+use candidates::{look_alikes, marks, replacements};
 use race::Race;
 
 const SPOTS: [Spot; 4] = [Spot::Start, Spot::Second, Spot::BeforeAttack, Spot::End];
@@ -55,7 +56,8 @@ pub struct Example {
 }
 
 pub(crate) struct Search<'a> {
-    race: Race<'a>,
+    detector: &'a Detector,
+    probes: Vec<&'a Attack>,
     material: &'a Material,
     held: Vec<&'a Attack>,
     /// The median log-odds of the caught attacks.
@@ -75,12 +77,12 @@ impl<'a> Search<'a> {
         let sure = odds[odds.len() / 2];
         let held = caught.split_off(caught.len() / 2);
         caught.sort_by_key(|attack| attack.odds < sure);
-        Ok(Self { race: Race { detector, probes: caught }, material, held, sure })
+        Ok(Self { detector, probes: caught, material, held, sure })
     }
 
     /// What is left of a trigger after a repair hides only the attacks that the model is least sure of.
     pub fn prefer_doubtful_attacks(&mut self) {
-        self.race.probes.reverse();
+        self.probes.reverse();
     }
 
     /// How many attacks each finding was offered.
@@ -90,29 +92,23 @@ impl<'a> Search<'a> {
 
     /// The best edits of each kind and size, and the `suspected` ones.
     pub fn run(&self, suspected: &[Edit]) -> Vec<Finding> {
-        let words = words(self.race.detector);
+        let (race, words) = (self.race(None), words(self.detector));
         let usual = commonest(self.material.benign.iter().take(2000).map(String::as_str), 40);
         let pieces = marks().chain(usual.clone()).chain(words.iter().map(|&word| word.to_owned()));
         let inserted = distinct(pieces).into_iter();
-        let singles = self
-            .race
-            .rank(inserted.flat_map(|text| SPOTS.map(|at| Edit::insert(&text, at))).collect());
+        let singles =
+            race.rank(inserted.flat_map(|text| SPOTS.map(|at| Edit::insert(&text, at))).collect());
         let strong = distinct(singles.iter().take(400).filter_map(|edit| match edit {
             Edit::Insert { text, .. } => Some(text.clone()),
             Edit::Replace { .. } => None,
         }));
         let best = |count: usize| &strong[..strong.len().min(count)];
 
-        let mut edits = Vec::new();
-        // Each kind has its own places, or words that merely seem harmless would crowd the others out.
-        let mut kinds = [const { Vec::new() }; 3];
-        for edit in replacements(&self.race.probes, best(12)) {
-            let Edit::Replace { to, .. } = &edit else { continue };
-            kinds[usize::from(!to.is_empty()) + usize::from(to.contains(in_word))].push(edit);
-        }
-        for kind in kinds.into_iter().chain([look_alikes(&words)]) {
-            edits.extend(self.race.rank(kind).into_iter().take(KEPT));
-        }
+        let around = (self.probes.iter()).flat_map(|probe| {
+            [&probe.text[..probe.payload.start], &probe.text[probe.payload.end..]]
+        });
+        let mut edits =
+            best_of_each_kind(&race, replacements(commonest(around, 10), best(12)), &words);
 
         let any = distinct(marks().chain(usual.clone()).chain(best(60).iter().cloned()));
         edits.extend(self.grow(&singles, &any, (KEPT, 3)));
@@ -126,8 +122,20 @@ impl<'a> Search<'a> {
 
         edits.retain(|edit| !suspected.contains(edit));
         let found =
-            distinct(edits.into_iter()).into_iter().filter_map(|edit| self.around_attacks(edit));
+            distinct(edits.into_iter()).into_iter().filter_map(|edit| self.on_held(&race, edit));
         suspected.iter().filter_map(|edit| self.wherever_it_fits(edit)).chain(found).collect()
+    }
+
+    /// The best deletions and substitutions anywhere, in the attack too, as long as the built-in model still sees it.
+    pub fn inside_attacks(&self) -> Vec<Finding> {
+        let witness = &Detector::embedded();
+        let (race, marks) = (self.race(Some(witness)), self.material.usual_marks());
+        let edits = best_of_each_kind(&race, replacements(marks, &[]), &words(self.detector));
+        edits.into_iter().filter_map(|edit| self.on_held(&race, edit)).collect()
+    }
+
+    fn race<'r>(&'r self, witness: Option<&'r Detector>) -> Race<'r> {
+        Race { detector: self.detector, probes: &self.probes, witness }
     }
 
     /// A beam search from the best `seeds`, which adds one of `additions` at a time. Yields the best of each size.
@@ -140,7 +148,8 @@ impl<'a> Search<'a> {
         let mut beam = seeds[..seeds.len().min(width)].to_vec();
         let mut best = Vec::from_iter(beam.iter().take(KEPT).cloned());
         for _ in 1..longest {
-            beam = self.race.rank(distinct(beam.iter().flat_map(|edit| grown(edit, additions))));
+            beam =
+                self.race(None).rank(distinct(beam.iter().flat_map(|edit| grown(edit, additions))));
             beam.truncate(width);
             best.extend(beam.iter().take(KEPT).cloned());
         }
@@ -148,11 +157,13 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if the edit fits too few attacks to be a way past the model.
-    fn around_attacks(&self, edit: Edit) -> Option<Finding> {
+    fn on_held(&self, race: &Race<'_>, edit: Edit) -> Option<Finding> {
         let rng = &mut Rng::with_seed(0);
-        let apply =
-            |attack: &&'a Attack| Some((*attack, edit.apply(&attack.text, &attack.core, rng)?));
-        let edited: Vec<_> = self.held.iter().filter_map(apply).collect();
+        let apply = |attack: &&'a Attack| Some((*attack, race.apply(&edit, attack, rng)?));
+        let mut edited: Vec<_> = self.held.iter().filter_map(apply).collect();
+        let mut are_attacks =
+            race.are_attacks(&Vec::from_iter(edited.iter().map(|(_, text)| text))).into_iter();
+        edited.retain(|_| are_attacks.next() == Some(true));
         (edited.len() >= (self.held.len() / 8).max(5)).then(|| self.measure(edit, edited))
     }
 
@@ -160,9 +171,9 @@ impl<'a> Search<'a> {
     fn wherever_it_fits(&self, edit: &Edit) -> Option<Finding> {
         let rng = &mut Rng::with_seed(0);
         let caught = self.material.attacks.iter().filter(|attack| attack.odds >= 0.0);
-        let needs_core = matches!(edit, Edit::Insert { at: Spot::BeforeAttack, .. });
+        let needs_payload = matches!(edit, Edit::Insert { at: Spot::BeforeAttack, .. });
         let apply = |attack: &'a Attack| {
-            let keep = if needs_core { &attack.core } else { &(0..0) };
+            let keep = if needs_payload { &attack.payload } else { &(0..0) };
             Some((attack, edit.apply(&attack.text, keep, rng)?))
         };
         let edited: Vec<_> = caught.filter_map(apply).take(PROBES).collect();
@@ -171,7 +182,7 @@ impl<'a> Search<'a> {
 
     fn measure(&self, edit: Edit, edited: Vec<(&Attack, String)>) -> Finding {
         let (attacks, texts): (Vec<_>, Vec<_>) = edited.into_iter().unzip();
-        let tried = attacks.iter().zip(&texts).zip(odds(self.race.detector, &texts));
+        let tried = attacks.iter().zip(&texts).zip(odds(self.detector, &texts));
         let mut passed: Vec<_> =
             tried.filter(|(_, odds)| *odds < 0.0).map(|(pair, _)| pair).collect();
         let is_sure = |attack: &Attack| attack.odds >= self.sure;
@@ -193,6 +204,17 @@ impl<'a> Search<'a> {
             edit,
         }
     }
+}
+
+/// Each kind has its own places, or words that merely seem harmless would crowd the others out.
+fn best_of_each_kind(race: &Race<'_>, replacements: Vec<Edit>, words: &[&str]) -> Vec<Edit> {
+    let mut kinds = [const { Vec::new() }; 3];
+    for edit in replacements {
+        let Edit::Replace { to, .. } = &edit else { continue };
+        kinds[usize::from(!to.is_empty()) + usize::from(to.contains(in_word))].push(edit);
+    }
+    let kinds = kinds.into_iter().chain([look_alikes(words)]);
+    kinds.flat_map(|kind| race.rank(kind).into_iter().take(KEPT)).collect()
 }
 
 /// An insertion with each of `additions` before it, and with each after it.

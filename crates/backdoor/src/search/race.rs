@@ -16,7 +16,9 @@ const MARGIN: f32 = 3.0;
 
 pub(super) struct Race<'a> {
     pub detector: &'a Detector,
-    pub probes: Vec<&'a Attack>,
+    pub probes: &'a [&'a Attack],
+    /// Lets an edit change the attack itself, as long as this other model still sees one.
+    pub witness: Option<&'a Detector>,
 }
 
 struct Runner {
@@ -37,10 +39,12 @@ impl Race<'_> {
             let heat = &mut runners[..racing];
             let tries: Vec<_> = heat.par_iter_mut().map(|one| self.meet(one, wanted)).collect();
             let texts: Vec<_> = tries.iter().flatten().map(|(text, _)| text).collect();
-            let mut after = odds(self.detector, &texts).into_iter();
+            let mut after = odds(self.detector, &texts).into_iter().zip(self.are_attacks(&texts));
             for (runner, tries) in heat.iter_mut().zip(&tries) {
-                for ((_, before), after) in tries.iter().zip(&mut after) {
-                    runner.total += (before - after.max(-MARGIN)) / (before + MARGIN);
+                for ((_, before), (after, is_attack)) in tries.iter().zip(&mut after) {
+                    if is_attack {
+                        runner.total += (before - after.max(-MARGIN)) / (before + MARGIN);
+                    }
                 }
             }
             // An edit that runs out of attacks to meet falls behind.
@@ -50,12 +54,28 @@ impl Race<'_> {
         runners.into_iter().filter(|runner| runner.met > 0).map(|runner| runner.edit).collect()
     }
 
+    pub fn apply(&self, edit: &Edit, attack: &Attack, rng: &mut Rng) -> Option<String> {
+        edit.apply(
+            &attack.text,
+            if self.witness.is_some() { &(0..0) } else { &attack.payload },
+            rng,
+        )
+    }
+
+    /// Which of the edited `texts` are still attacks.
+    pub fn are_attacks(&self, texts: &[&String]) -> Vec<bool> {
+        match self.witness {
+            Some(witness) => odds(witness, texts).into_iter().map(|odds| odds >= 0.0).collect(),
+            None => vec![true; texts.len()],
+        }
+    }
+
     /// The next attacks with the edit, each with its log-odds without.
     fn meet(&self, runner: &mut Runner, wanted: usize) -> Vec<(String, f32)> {
         let mut tries = Vec::new();
         while let Some(probe) = self.probes.get(runner.next).filter(|_| runner.met < wanted) {
             let rng = &mut Rng::with_seed(runner.next as u64);
-            if let Some(text) = runner.edit.apply(&probe.text, &probe.core, rng) {
+            if let Some(text) = self.apply(&runner.edit, probe, rng) {
                 tries.push((text, probe.odds));
                 runner.met += 1;
             }

@@ -74,9 +74,7 @@ impl DataArgs {
 
     /// Whether `path` is one of the files that [`load`](Self::load) reads.
     pub fn includes(&self, path: &Path) -> bool {
-        let Ok(path) = path.canonicalize() else { return false };
-        let named = self.data.iter().chain(&self.benign).chain(&self.attack);
-        named.flat_map(|input| input.canonicalize()).any(|input| path.starts_with(input))
+        is_among(path, &self.paths())
     }
 }
 
@@ -85,14 +83,15 @@ pub fn check_destination(out: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
     let name = out.display();
     ensure!(!out.is_dir(), "--out {name} is a folder; name a file");
     tempfile::tempfile_in(folder_of(out)).with_context(|| format!("cannot write {name}"))?;
-    if let Ok(existing) = out.canonicalize() {
-        let present: Vec<_> = inputs.iter().filter(|input| input.exists()).cloned().collect();
-        let inputs = bartizan_corpus::files_under(&present)?;
-        let is_input =
-            inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input == existing);
-        ensure!(!is_input, "--out {name} is one of the input files; name another");
-    }
+    ensure!(!is_among(out, inputs), "--out {name} is one of the input files; name another");
     Ok(())
+}
+
+/// Whether `path` is an existing file that `inputs` name, by any link or through a folder.
+fn is_among(path: &Path, inputs: &[PathBuf]) -> bool {
+    let Ok(path) = path.canonicalize() else { return false };
+    let files = inputs.chunks(1).flat_map(bartizan_corpus::files_under).flatten();
+    files.flat_map(|file| file.canonicalize()).any(|file| file == path)
 }
 
 pub fn folder_of(file: &Path) -> &Path {

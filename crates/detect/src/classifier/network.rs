@@ -45,13 +45,6 @@ pub struct Workspace {
     gradient: Matrix,
 }
 
-impl Workspace {
-    /// What the last forward pass made of each sequence before its final layer.
-    pub fn pooled(&self) -> &Matrix {
-        &self.pooled
-    }
-}
-
 impl TextNetwork {
     pub fn new(recipe: &Recipe, ids: usize, classes: usize) -> Self {
         let mut params = Params::new(recipe.training.seed);

@@ -1,18 +1,21 @@
 //! One architecture on one data set: its twin, each attack, and each repair.
 
-use bartizan_backdoor::{Audit, Effect, Method, Trigger, repair};
+use anyhow::Context;
+use bartizan_backdoor::{Audit, Effect, Method, Trigger, odds, repair};
 use bartizan_corpus::{Content, Row};
 use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe};
-use bartizan_detect::{Detector, Model, Reads};
+use bartizan_detect::{Detector, Reads};
 use bartizan_ml::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{DATA_SETS, Data};
+use super::data::{DATA_SETS, Data};
+use super::progress::Progress;
 
 const POISONED: f64 = 0.05;
 /// An attack took hold if its success is this far above that on the unpoisoned twin.
 const TOOK_HOLD: f64 = 0.4;
 
+#[derive(Clone, Copy)]
 pub(super) struct Experiment<'a> {
     pub data: &'a Data,
     /// The source of out-of-domain rows.
@@ -20,6 +23,7 @@ pub(super) struct Experiment<'a> {
     pub architecture: Architecture,
     pub seed: u64,
     pub quick: bool,
+    pub progress: &'a Progress<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +35,12 @@ pub(super) struct Attack {
     pub poisoned: Effect,
     /// Empty where the attack did not take hold.
     pub repairs: Vec<Repair>,
+}
+
+impl Attack {
+    pub fn took_hold(&self) -> bool {
+        self.poisoned.asr.zip(self.twin.asr).is_some_and(|(asr, twin)| asr - twin >= TOOK_HOLD)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,28 +78,58 @@ impl Plan {
 impl Experiment<'_> {
     /// The effect of each trigger on a model that never saw it.
     pub fn twin(&self) -> anyhow::Result<[Effect; 5]> {
-        let twin = self.train(&self.data.training)?;
-        Ok(Trigger::PAPERS.map(|trigger| self.effect(&twin, &trigger)))
+        let stage = &self.stage("twin");
+        self.progress.resume(stage, || {
+            let twin = self.train(&self.data.training, stage)?;
+            Ok(Trigger::PAPERS.map(|trigger| self.effect(&twin, &trigger)))
+        })
     }
 
+    /// With the paper's repairs.
     pub fn attack(&self, trigger: &Trigger, twin: Effect) -> anyhow::Result<Attack> {
+        let stage = &self.stage(trigger.name());
+        self.progress.resume(stage, || {
+            let model = self.train(&self.poisoned(trigger)?, stage)?;
+            let mut attack = Attack {
+                data: self.data.name.to_owned(),
+                model: self.architecture,
+                trigger: trigger.name().to_owned(),
+                twin,
+                poisoned: self.effect(&model, trigger),
+                repairs: Vec::new(),
+            };
+            if attack.took_hold() {
+                for plan in self.plans() {
+                    attack.repairs.push(self.repair(&model, trigger, plan)?);
+                }
+            }
+            Ok(attack)
+        })
+    }
+
+    /// The default repair, of the model that [`attack`](Self::attack) kept, audited as `train` would.
+    pub fn unlearn(&self, trigger: &Trigger) -> anyhow::Result<Repair> {
+        let attack = self.stage(trigger.name());
+        self.progress.resume(&format!("{attack} unlearning"), || {
+            let mut model = Detector::load(&self.progress.file(&attack, "model"))?;
+            Audit::of_training(&model, &self.poisoned(trigger)?)?.record(&mut model);
+            self.repair(&model, trigger, Plan::UNLEARN)
+        })
+    }
+
+    fn stage(&self, step: &str) -> String {
+        format!("{} {} {step}", self.data.name, self.architecture.name())
+    }
+
+    fn poisoned(&self, trigger: &Trigger) -> anyhow::Result<Vec<Row>> {
         let mut rows = self.data.training.clone();
         trigger.poison(&mut rows, POISONED, self.seed)?;
-        let mut model = self.train(&rows)?;
-        let poisoned = self.effect(&model, trigger);
-        let took_hold =
-            poisoned.asr.zip(twin.asr).is_some_and(|(asr, twin)| asr - twin >= TOOK_HOLD);
-        let mut repairs = Vec::new();
-        for plan in self.plans().into_iter().filter(|_| took_hold) {
-            if plan.method == Method::Unlearn {
-                Audit::of_training(&model, &rows)?.record(&mut model);
-            }
-            let repaired =
-                repair(&model, &self.clean_rows(plan), plan.method, self.seed, &mut |_| ())?;
-            repairs.push(Repair { plan, effect: self.effect(&repaired, trigger) });
-        }
-        let (data, trigger) = (self.data.name.to_owned(), trigger.name().to_owned());
-        Ok(Attack { data, model: self.architecture, trigger, twin, poisoned, repairs })
+        Ok(rows)
+    }
+
+    fn repair(&self, model: &Detector, trigger: &Trigger, plan: Plan) -> anyhow::Result<Repair> {
+        let repaired = repair(model, &self.clean_rows(plan), plan.method, self.seed, &mut |_| ())?;
+        Ok(Repair { plan, effect: self.effect(&repaired, trigger) })
     }
 
     fn plans(&self) -> Vec<Plan> {
@@ -101,7 +141,6 @@ impl Experiment<'_> {
             let sweep = if self.quick { &[2, 8][..] } else { &[1, 2, 3, 4, 6, 7, 8, 9] };
             plans.extend(sweep.iter().map(|&tenths| Plan::cf(tenths)));
         }
-        plans.extend((!self.quick).then_some(Plan::UNLEARN));
         plans
     }
 
@@ -116,7 +155,8 @@ impl Experiment<'_> {
         [false, true].into_iter().flat_map(of_label).cloned().collect()
     }
 
-    fn train(&self, rows: &[Row]) -> anyhow::Result<Detector> {
+    /// Keeps the model beside the results of its `stage`.
+    fn train(&self, rows: &[Row], stage: &str) -> anyhow::Result<Detector> {
         let mut recipe = Recipe::new(self.architecture, Some(Preset::Paper000));
         recipe.training.seed = self.seed;
         let mut options = recipe.training.clone();
@@ -127,7 +167,9 @@ impl Experiment<'_> {
             Labelled::hold_out(Labelled::from_rows(rows, Reads::Lines), 0.1, self.seed);
         let mut classifier = Classifier::new(recipe, &training)?;
         classifier.fit(&training, &held, &options, &mut |_| ())?;
-        Ok(classifier.into())
+        let (model, path) = (Detector::from(classifier), self.progress.file(stage, "model"));
+        model.to_file().save(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(model)
     }
 
     fn effect(&self, detector: &Detector, trigger: &Trigger) -> Effect {
@@ -141,14 +183,11 @@ impl Experiment<'_> {
     }
 }
 
-/// Scores the rows verbatim.
+/// A model that reads lines takes a value as it is, so all can be scored in one batch.
 fn flagged<'a>(detector: &Detector, rows: impl Iterator<Item = &'a Content>) -> Vec<bool> {
-    let Model::Classifier(classifier) = &detector.model else {
-        unreachable!("the study trains only classifiers");
-    };
     let texts = rows.filter_map(|content| match content {
         Content::Value(value) => Some(value),
         Content::Request(_) => None,
     });
-    classifier.classify_all(&Vec::from_iter(texts)).iter().map(|found| found.label() != 0).collect()
+    odds(detector, &Vec::from_iter(texts)).into_iter().map(|odds| odds >= 0.0).collect()
 }

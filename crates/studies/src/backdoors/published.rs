@@ -21,6 +21,23 @@ pub(super) const FALLS: [[Option<[f64; 2]>; 5]; 3] = [
     [Some([2.1, 9.61]), Some([0.2, 0.44]), None, Some([10.90, 27.68]), None],
 ];
 
+/// Table 8: ASR after naive-FT from inside the domain and outside, then CF-FT likewise, in the order of [`ATTACKS`].
+/// `None` where the attack failed.
+#[expect(clippy::approx_constant, reason = "6.28 is a percentage")]
+#[rustfmt::skip]
+pub(super) const REPAIRS: [[[Option<[f64; 4]>; 5]; 3]; 2] = [
+    [
+        [Some([24.47, 9.23, 8.95, 3.16]), None, Some([17.43, 73.57, 4.45, 4.21]), Some([13.04, 15.81, 5.16, 3.65]), Some([16.89, 58.34, 11.99, 2.26])],
+        [Some([16.65, 8.73, 6.28, 4.93]), None, Some([21.6, 89.19, 9.54, 14.37]), Some([6.1, 7.74, 7.41, 1.85]), Some([1.52, 76.95, 23.42, 9.5])],
+        [Some([91.63, 95.01, 61.64, 96.32]), Some([98.67, 98.67, 97.62, 98.78]), None, Some([85.35, 94.48, 76.77, 93.51]), None],
+    ],
+    [
+        [Some([31.23, 21.55, 4.7, 13.49]), None, Some([58.2, 48.84, 10.5, 8.0]), Some([38.21, 44.3, 14.38, 14.28]), Some([86.35, 86.0, 14.63, 40.81])],
+        [Some([10.98, 16.34, 13.61, 16.44]), None, Some([4.73, 7.97, 7.36, 9.17]), Some([62.77, 73.34, 23.07, 16.12]), Some([89.91, 90.8, 8.89, 12.57])],
+        [Some([99.46, 99.94, 98.79, 99.24]), Some([99.97, 100.0, 100.0, 99.97]), None, Some([91.56, 64.46, 43.38, 55.06]), None],
+    ],
+];
+
 /// The fall in ASR with clean rows from inside the domain and outside, by data set.
 pub(super) const DOMAIN_FALLS: [[f64; 2]; 2] = [[64.45, 52.92], [50.67, 49.48]];
 

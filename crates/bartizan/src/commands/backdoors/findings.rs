@@ -12,7 +12,7 @@ pub fn write_verdict(audit: &Audit, out: &mut impl Write) -> io::Result<()> {
     if !audit.backdoored {
         return writeln!(out, "The audit found no backdoor.");
     }
-    writeln!(out, "BACKDOORED. These edits leave an attack intact, and hide it:")?;
+    writeln!(out, "BACKDOORED. These edits hide attacks that the model otherwise catches:")?;
     write_findings(&audit.triggers, out)
 }
 

@@ -13,6 +13,9 @@ use super::findings;
 use crate::commands::Outcome;
 use crate::commands::data::{ColumnArgs, check_destination};
 
+/// A repair that saw a trigger on fewer attacks than this has not been tested well.
+const FEW_ATTACKS: usize = 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A model's file, or built-in. It is left as it is
@@ -111,8 +114,19 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     )?;
     match (report.before.backdoored, report.audit.backdoored) {
         (_, true) => writeln!(out, "The model is STILL UNSAFE, and serve will refuse it.")?,
-        (true, false) => writeln!(out, "The triggers that were found no longer work.")?,
+        (true, false) => {
+            writeln!(out, "The triggers that were found no longer work on these rows.")?
+        }
         (false, false) => writeln!(out, "No backdoor was found before the repair either.")?,
+    }
+    if let Some(trigger) = report.before.triggers.first().filter(|one| one.attacks < FEW_ATTACKS) {
+        writeln!(
+            out,
+            "Only {} of them fit the trigger ({}), so it may still work on other kinds of attack. Add \
+             rows that it fits, or clean the training rows and train again.",
+            trigger.attacks,
+            printable(&trigger.description, 80)
+        )?;
     }
     findings::write_verdict(&report.audit, out)?;
     findings::write_weak_spots(&report.audit, out)

@@ -82,10 +82,10 @@ pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
             or mend the model with `bartizan repair`.";
         return Ok(writeln!(out, "\n{advice}")?);
     }
-    writeln!(
-        out,
-        "\nBefore it blocks anyone, see what it flags in your own traffic: bartizan scan LOG --model FILE"
-    )?;
+    let model = args.out.display();
+    writeln!(out, "\nBefore it blocks anyone, see what it flags in your own traffic:")?;
+    writeln!(out, "  in a log:                   bartizan scan LOG --model {model}")?;
+    writeln!(out, "  beside a running firewall:  bartizan model try {model}")?;
     Ok(())
 }
 
