@@ -73,7 +73,7 @@ impl Listener {
             Door::Http => format!("listening on http://{}", self.address),
             Door::Https => format!("listening on https://{}", self.address),
             Door::Admin => {
-                format!("admin on http://{}; `bartizan dashboard` signs you in", self.address)
+                format!("admin on http://{}", self.address)
             }
             Door::DemoSite => format!("the demo's own site is on http://{}", self.address),
         }

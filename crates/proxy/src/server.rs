@@ -57,7 +57,13 @@ pub(crate) struct Shared {
 
 impl Server {
     pub fn start(setup: Setup, dashboard: Maker) -> Result<Self, SetupError> {
-        Self::start_with(setup, &[], dashboard)
+        let data_dir = setup.config.data_dir();
+        let server = Self::start_with(setup, &[], dashboard)?;
+        server.control.shared.journal.info(format_args!(
+            "data in {0}; to sign in, run: bartizan dashboard --data-dir {0}",
+            data_dir.display()
+        ));
+        Ok(server)
     }
 
     /// Starts before a small built-in site, in place of any upstream.
@@ -151,9 +157,6 @@ impl Server {
         for _ in 0..threads {
             worker::spawn(Arc::clone(&shared), receiver.clone())?;
         }
-        shared
-            .journal
-            .info(format_args!("data in {}", control.setup.borrow().config.data_dir().display()));
         control.put_in_force(watching, &[], &listeners);
         shared.journal.flush();
         Ok(Self { runtime, control, changes, signals })
