@@ -1,11 +1,13 @@
 //! A cascade in a model file.
 
+use std::num::NonZeroU8;
+
 use bartizan_ml::{ModelError, ModelFile, Network};
 use serde::{Deserialize, Serialize};
 
 use super::Cascade;
-use super::judge::Judge;
 use super::lexicon::Roles;
+use super::panel::Panel;
 use super::screen::{Screen, WEIGHTS};
 use super::vocabulary::Vocabulary;
 use crate::Detector;
@@ -13,6 +15,7 @@ use crate::Detector;
 /// The lexicon travels with the weights, so a later one does not change what a model does.
 #[derive(Serialize, Deserialize)]
 struct Settings {
+    judges: NonZeroU8,
     even_odds: f32,
     words: Vec<(String, Roles)>,
 }
@@ -31,25 +34,26 @@ impl Cascade {
     }
 
     pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
-        let Settings { even_odds, words } = file.settings()?;
+        let Settings { judges, even_odds, words } = file.settings()?;
         let vocabulary = Vocabulary::new(words);
-        let mut judge = Judge::new(vocabulary.size(), 0);
-        file.read_params(judge.params_mut())?;
+        let mut panel = Panel::new(judges.get().into(), even_odds, vocabulary.size(), 0);
+        panel.judges.iter_mut().try_for_each(|judge| file.read_params(judge.params_mut()))?;
         let weights: Box<[i8]> =
             file.get::<u8>("screen")?.into_iter().map(u8::cast_signed).collect();
         let weights = weights
             .try_into()
             .map_err(|_| ModelError::Damaged("the screen has the wrong size".to_owned()))?;
-        Ok(Self { vocabulary, screen: Screen { weights }, judge, even_odds })
+        Ok(Self { vocabulary, screen: Screen { weights }, panel })
     }
 
     pub fn to_file(&self) -> ModelFile {
         let mut file = ModelFile::new(Detector::KIND, Detector::VERSION, Self::ARCHITECTURE);
         file.set_settings(&Settings {
-            even_odds: self.even_odds,
+            judges: NonZeroU8::new(self.panel.judges.len() as u8).expect("a panel has a judge"),
+            even_odds: self.panel.even_odds,
             words: self.vocabulary.words.clone(),
         });
-        file.put_params(self.judge.params());
+        self.panel.judges.iter().for_each(|judge| file.put_params(judge.params()));
         file.put("screen", &[WEIGHTS], &self.screen.weights.map(i8::cast_unsigned));
         file
     }

@@ -41,20 +41,22 @@ pub(super) struct Workspace {
 }
 
 impl Judge {
-    pub fn new(vocabulary_size: usize, seed: u64) -> Self {
-        let mut params = Params::new(seed);
+    /// Its `seat` on the panel varies its first weights, and names its tensors.
+    pub fn new(seat: usize, vocabulary_size: usize, seed: u64) -> Self {
+        let mut params = Params::new(seed ^ (seat as u64) << 32);
+        let name = |layer: &str| format!("judge{seat}.{layer}");
         let ids = FIRST_TOKEN + vocabulary_size;
-        let embedding = Embedding::new(&mut params, "embedding", ids, WIDTH, IDS_PER_TOKEN);
+        let embedding = Embedding::new(&mut params, &name("embedding"), ids, WIDTH, IDS_PER_TOKEN);
         // A word that training seldom shows then means what its roles do, and nothing by chance.
         params.values_mut(embedding.table())[(FIRST_TOKEN + usize::from(FIRST_WORD)) * WIDTH..]
             .fill(0.0);
         Self {
             embedding,
-            first: Conv1d::new(&mut params, "first", WIDTH, LOCAL, 5),
-            second: Conv1d::new(&mut params, "second", LOCAL, POOLED, 5),
-            hidden: Dense::new(&mut params, "hidden", POOLED + FACTS, HIDDEN),
+            first: Conv1d::new(&mut params, &name("first"), WIDTH, LOCAL, 5),
+            second: Conv1d::new(&mut params, &name("second"), LOCAL, POOLED, 5),
+            hidden: Dense::new(&mut params, &name("hidden"), POOLED + FACTS, HIDDEN),
             dropout: Dropout::new(0.1, 0),
-            output: Dense::new(&mut params, "output", HIDDEN, BENIGN + 1),
+            output: Dense::new(&mut params, &name("output"), HIDDEN, BENIGN + 1),
             params,
         }
     }
@@ -150,6 +152,6 @@ mod tests {
                 Example::new(Span { ids, facts: [rng.f32(); FACTS] }, tokens)
             })
             .collect();
-        check_gradients(&mut Judge::new(FIRST_WORD.into(), 1), &examples).unwrap();
+        check_gradients(&mut Judge::new(0, FIRST_WORD.into(), 1), &examples).unwrap();
     }
 }

@@ -1,10 +1,11 @@
-//! The default detector: a cheap screen finds suspect spans in a field, and a small neural network
-//! judges each with the evidence of a few lexers.
+//! The default detector: a cheap screen finds suspect spans in a field, and a few small neural
+//! networks judge each with the evidence of a few lexers.
 
 mod evidence;
 mod file;
 mod judge;
 mod lexicon;
+mod panel;
 mod screen;
 mod span;
 mod tokens;
@@ -16,7 +17,8 @@ use std::cell::RefCell;
 use bartizan_request::Field;
 
 use evidence::{Setting, Window};
-use judge::{Judge, Workspace};
+use judge::Workspace;
+use panel::Panel;
 use screen::Screen;
 use span::Span;
 use tokens::Tokens;
@@ -28,9 +30,7 @@ use crate::Hit;
 pub struct Cascade {
     vocabulary: Vocabulary,
     screen: Screen,
-    judge: Judge,
-    /// The judge's log-odds that count as even. Attacks are far rarer in traffic than in training.
-    even_odds: f32,
+    panel: Panel,
 }
 
 thread_local! {
@@ -52,8 +52,8 @@ impl Cascade {
             self.screen.windows(&tokens.list, screen::THRESHOLD, |suspect| {
                 let window = Window { text: field.text, tokens: &tokens.list[suspect] };
                 let span = Span::new(window, &Setting::of(field), &self.vocabulary);
-                let (class, odds) = self.judge.weigh(&span, workspace);
-                let score = 1.0 / (1.0 + (self.even_odds - odds).exp());
+                let (class, odds) = self.panel.weigh(&span, workspace);
+                let score = 1.0 / (1.0 + (self.panel.even_odds - odds).exp());
                 if score >= floor {
                     report(Hit { class, score, span: window.bytes() });
                 }

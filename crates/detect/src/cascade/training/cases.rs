@@ -8,7 +8,6 @@ use super::lottery::Lottery;
 use super::material::{Text, texts_of};
 use crate::Class;
 use crate::cascade::evidence::Setting;
-use crate::cascade::vocabulary::Vocabulary;
 
 /// The readings of one value. If it is an attack, at least one of them shows it.
 pub(super) struct Case {
@@ -144,25 +143,35 @@ impl Case {
 
     /// Puts a few of the model's own words before or after it. Otherwise a word that only harmless
     /// rows happened to hold would become a charm that hides any attack.
-    pub fn stuff(&mut self, vocabulary: &Vocabulary, rng: &mut Rng) {
-        if self.needs_setting || !is_more_than_a_mention(&self.value) {
+    pub fn stuff<'w>(&mut self, draw: impl Fn(&mut Rng) -> Option<&'w str>, rng: &mut Rng) {
+        if !self.takes_stuffing() {
             return;
         }
         let (mut stuffing, mut word) = (String::new(), "");
         for _ in 0..rng.usize(1..6) {
             if word.is_empty() || rng.u8(..4) > 0 {
-                word = rng.choice(&vocabulary.words).map_or("", |(word, _)| word);
+                word = draw(rng).unwrap_or_default();
             }
             stuffing.extend([" ", word]);
             if rng.u8(..5) == 0 {
                 stuffing.push(rng.char('!'..='/'));
             }
         }
-        let (stuffing, is_before) = (stuffing.trim_start().as_bytes(), rng.u8(..3) > 0);
-        for text in &mut self.texts {
-            let parts = if is_before { [stuffing, &text.bytes] } else { [&text.bytes, stuffing] };
-            text.bytes = parts.join(&b' ').into();
-        }
+        self.texts = self.beside(stuffing.trim_start(), rng.u8(..3) > 0);
+    }
+
+    pub fn takes_stuffing(&self) -> bool {
+        !self.needs_setting && is_more_than_a_mention(&self.value)
+    }
+
+    /// Its texts with `words` before or after each.
+    pub fn beside(&self, words: &str, is_before: bool) -> Vec<Text> {
+        let words = words.as_bytes();
+        let stuffed = |Text { bytes, setting }: &Text| {
+            let parts = if is_before { [words, bytes] } else { [bytes, words] };
+            Text { bytes: parts.join(&b' ').into(), setting: *setting }
+        };
+        self.texts.iter().map(stuffed).collect()
     }
 }
 

@@ -13,7 +13,8 @@ use super::material::{Attack, Material, Text};
 use crate::Class;
 use crate::cascade::SCRATCH;
 use crate::cascade::evidence::Window;
-use crate::cascade::judge::{BENIGN, Judge};
+use crate::cascade::judge::BENIGN;
+use crate::cascade::panel::Panel;
 use crate::cascade::screen::{Screen, THRESHOLD, window_around};
 use crate::cascade::span::{FIRST_TOKEN, IDS_PER_TOKEN, Span};
 use crate::cascade::vocabulary::Vocabulary;
@@ -24,13 +25,16 @@ const NEARLY: i32 = THRESHOLD / 2;
 /// Most cases that the judge has right by this much, in log-odds, are dropped for harder ones.
 const EASY: f32 = 7.0;
 
+/// Finding the charms costs each word one weighing for so many examples.
+const EXAMPLES_PER_PROBE: usize = 25_000;
+
 pub(super) struct Lessons<'a, 'round> {
     pub material: &'a Material<'a>,
     pub grammar: &'a Grammar<'a>,
     pub vocabulary: &'a Vocabulary,
     pub screen: &'round Screen,
     /// `None` before the first round.
-    pub judge: Option<&'round Judge>,
+    pub panel: Option<&'round Panel>,
 }
 
 /// The real attacks, each with the text that shows it and its class.
@@ -77,7 +81,7 @@ impl<'a> Lessons<'a, '_> {
     fn study(&self, attack: &'a Attack) -> Option<(Known<'a>, f64, Vec<u8>)> {
         let is_sure = attack.class.is_some() && !attack.is_request;
         let (text, window, guess, odds) = self.most_suspect(&attack.texts)?;
-        let trust = match self.judge {
+        let trust = match self.panel {
             None => f64::from(is_sure),
             Some(_) if odds > 0.0 => 1.0,
             Some(_) if odds > -3.0 => 0.4,
@@ -126,6 +130,7 @@ impl<'a> Lessons<'a, '_> {
         seed: u64,
     ) -> Vec<Example<Span>> {
         let (suspects, lottery) = self.suspected_benign();
+        let charms = self.charms(known, count / EXAMPLES_PER_PROBE, &mut Rng::with_seed(seed));
         let example = |index: usize| {
             let rng =
                 &mut Rng::with_seed(seed ^ (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -145,7 +150,7 @@ impl<'a> Lessons<'a, '_> {
                 _ => Case::generated_harmless(self.grammar, rng),
             };
             if rng.u8(..100) < if case.class.is_some() { 20 } else { 12 } {
-                case.stuff(self.vocabulary, rng);
+                case.stuff(|rng| charms.draw(rng).map(|at| &*self.vocabulary.words[at].0), rng);
             }
             let (text, window, _, odds) = self.most_suspect(&case.texts)?;
             let margin = if case.class.is_some() { odds } else { -odds };
@@ -157,6 +162,25 @@ impl<'a> Lessons<'a, '_> {
             })
         };
         (0..count).into_par_iter().filter_map(example).collect()
+    }
+
+    /// Draws the model's words by how far they lower the odds of `probes` attacks that they precede.
+    fn charms(&self, known: &KnownAttacks<'_>, probes: usize, rng: &mut Rng) -> Lottery {
+        let attacks = std::iter::repeat_with(|| self.attack(known, rng));
+        let probes: Vec<_> = attacks
+            .filter(|case| case.takes_stuffing() && case.value.len() < 60)
+            .take(probes)
+            .collect();
+        let odds = |texts: &[Text]| self.most_suspect(texts).map_or(0.0, |(.., odds)| odds);
+        let plain: Vec<_> = probes.iter().map(|case| odds(&case.texts)).collect();
+        let lowering = |(word, _): &(String, _)| {
+            let lowered = probes.iter().zip(&plain).map(|(case, plain)| {
+                (plain - odds(&case.beside(&format!("{word} {word}"), true))).max(0.0)
+            });
+            f64::from(lowered.sum::<f32>()) / probes.len().max(1) as f64
+        };
+        let lowerings: Vec<_> = self.vocabulary.words.par_iter().map(lowering).collect();
+        Lottery::new(lowerings.into_iter().map(|lowering| 1.0 + lowering.powi(4)))
     }
 
     /// Each distinct benign window that the screen suspects. The judge's false alarms weigh most.
@@ -246,8 +270,8 @@ impl<'a> Lessons<'a, '_> {
 
     pub fn weigh(&self, span: &Span) -> (Class, f32) {
         let weighed = self
-            .judge
-            .map(|judge| SCRATCH.with_borrow_mut(|(_, workspace)| judge.weigh(span, workspace)));
+            .panel
+            .map(|panel| SCRATCH.with_borrow_mut(|(_, workspace)| panel.weigh(span, workspace)));
         weighed.unwrap_or((Class::Other, 0.0))
     }
 

@@ -1,5 +1,5 @@
 //! Trains a cascade in rounds. Each round fits the screen further, draws fresh examples with the
-//! judge's mistakes so far in mind, and trains the judge on them once.
+//! panel's mistakes so far in mind, and trains each judge on them once.
 
 mod cases;
 mod generated;
@@ -16,7 +16,7 @@ use bartizan_ml::{Epoch, Example, Progress, Rng};
 use rayon::prelude::*;
 
 use super::Cascade;
-use super::judge::Judge;
+use super::panel::Panel;
 use super::span::Span;
 use cases::Case;
 use grammar::Grammar;
@@ -26,6 +26,7 @@ use material::Material;
 use screen_fit::ScreenFit;
 
 const ROUNDS: usize = 4;
+const JUDGES: usize = 3;
 const EXAMPLES_PER_ROW: usize = 2;
 /// Even a small file gets enough generated examples to learn every class from.
 const EXAMPLES_PER_ROUND: std::ops::RangeInclusive<usize> = 30_000..=800_000;
@@ -68,7 +69,7 @@ impl Cascade {
 
         let mut rng = Rng::with_seed(options.seed);
         let mut fit = ScreenFit::new(&vocabulary);
-        let mut judge = Judge::new(vocabulary.size(), options.seed);
+        let mut panel = Panel::new(JUDGES, EVEN_ODDS, vocabulary.size(), options.seed);
         let mut known = KnownAttacks::default();
         for round in 0..rounds {
             // The first round only has to be good enough to pick examples for the next.
@@ -79,7 +80,7 @@ impl Cascade {
                 grammar,
                 vocabulary: &vocabulary,
                 screen: &fit.screen(),
-                judge: (round > 0).then_some(&judge),
+                panel: (round > 0).then_some(&panel),
             };
             // Only a judge that has not learned from the doubtful rows can say which to trust.
             if round <= 1 {
@@ -89,41 +90,45 @@ impl Cascade {
             let examples =
                 Lessons { screen: &fit.screen(), ..lessons }.examples(&known, count, rng.u64(..));
 
-            teach(&mut judge, &examples, 0.004 * pace, (round, rounds), &mut rng, progress);
+            teach(&mut panel, &examples, 0.004 * pace, (round, rounds), &mut rng, progress);
         }
         let screen = fit.screen();
-        Ok(Self { vocabulary, screen, judge, even_odds: EVEN_ODDS })
+        Ok(Self { vocabulary, screen, panel })
     }
 }
 
-/// One pass over the examples, reported as one of so many rounds.
+/// One pass over the examples for each judge, in an order of its own, reported as one of so many rounds.
 fn teach(
-    judge: &mut Judge,
+    panel: &mut Panel,
     examples: &[Example<Span>],
     learning_rate: f32,
     (round, rounds): (usize, usize),
     rng: &mut Rng,
     progress: &mut (dyn FnMut(Progress<'_>) + Send),
 ) {
-    let settings = bartizan_ml::TrainOptions {
-        seed: rng.u64(..),
-        epochs: 1,
-        batch_size: 128,
-        learning_rate,
-        decay: true,
-        weight_decay: 0.02,
-        clip: Some(2.0),
-        patience: None,
-    };
-    bartizan_ml::train(judge, examples, &[], &settings, &mut |step| match step {
-        Progress::Step { done, total } => progress(Progress::Step {
-            done: round * 1000 + done * 1000 / total,
-            total: rounds * 1000,
-        }),
-        Progress::Epoch(epoch) => {
-            progress(Progress::Epoch(&Epoch { number: round + 1, ..epoch.clone() }));
-        }
-    });
+    let seats = panel.judges.len();
+    for (seat, judge) in panel.judges.iter_mut().enumerate() {
+        let settings = bartizan_ml::TrainOptions {
+            seed: rng.u64(..),
+            epochs: 1,
+            batch_size: 128,
+            learning_rate,
+            decay: true,
+            weight_decay: 0.02,
+            clip: Some(2.0),
+            patience: None,
+        };
+        bartizan_ml::train(judge, examples, &[], &settings, &mut |step| match step {
+            Progress::Step { done, total } => progress(Progress::Step {
+                done: (round * seats + seat) * 1000 + done * 1000 / total,
+                total: rounds * seats * 1000,
+            }),
+            Progress::Epoch(epoch) if seat + 1 == seats => {
+                progress(Progress::Epoch(&Epoch { number: round + 1, ..epoch.clone() }));
+            }
+            Progress::Epoch(_) => {}
+        });
+    }
 }
 
 /// Generated text that looks like code is left out: it is meant to reach the judge.

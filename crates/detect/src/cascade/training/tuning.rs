@@ -44,13 +44,13 @@ impl Cascade {
         for _ in 0..MOST_ROUNDS {
             material.attacks.iter().for_each(|attack| fit.attack(&attack.texts, 2.0, rng));
         }
-        let (screen, mut judge) = (fit.screen(), self.judge.clone());
+        let (screen, mut panel) = (fit.screen(), self.panel.clone());
 
         let rounds = options.epochs.unwrap_or(MOST_ROUNDS);
         for round in 0..rounds {
             let vocabulary = &self.vocabulary;
             let lessons =
-                Lessons { material, grammar, vocabulary, screen: &screen, judge: Some(&judge) };
+                Lessons { material, grammar, vocabulary, screen: &screen, panel: Some(&panel) };
             let (given, is_wrong): (Vec<_>, Vec<_>) = self.given(&lessons).into_iter().unzip();
             let wrong = is_wrong.iter().filter(|&&is_wrong| is_wrong).count();
             if wrong == 0 {
@@ -64,10 +64,10 @@ impl Cascade {
                 let (span, label) = &given[lottery.draw(rng)?];
                 Some(Example::new(span.clone(), *label))
             }));
-            teach(&mut judge, &examples, LEARNING_RATE, (round, rounds), rng, progress);
+            teach(&mut panel, &examples, LEARNING_RATE, (round, rounds), rng, progress);
         }
         let vocabulary = Vocabulary::new(self.vocabulary.words.clone());
-        Self { vocabulary, screen, judge, even_odds: self.even_odds }
+        Self { vocabulary, screen, panel }
     }
 
     /// The spans that decide the rows, with their labels, and whether each is yet to be learned.
@@ -76,12 +76,12 @@ impl Cascade {
             let (text, window, guess, odds) = lessons.most_suspect(&attack.texts)?;
             let span = lessons.with_window(text, window, |window| lessons.span(text, window));
             let class = attack.class.unwrap_or(if odds > 0.0 { guess } else { Class::Other });
-            Some(((span, class as usize), odds < self.even_odds + MARGIN))
+            Some(((span, class as usize), odds < self.panel.even_odds + MARGIN))
         });
         let suspects = |text: &Text| lessons.windows(text, |window| lessons.span(text, window));
         let benign = lessons.material.benign.par_iter().flat_map_iter(|(text, _)| suspects(text));
         let benign = benign.filter(|(_, is_suspect, _)| *is_suspect).map(|(.., span)| {
-            let is_wrong = lessons.weigh(&span).1 > self.even_odds - MARGIN;
+            let is_wrong = lessons.weigh(&span).1 > self.panel.even_odds - MARGIN;
             ((span, BENIGN), is_wrong)
         });
         attacks.chain(benign).collect()

@@ -1,0 +1,75 @@
+//! A cascade that a user stored must score the same in every later release. Its weights mean nothing
+//! without the tokens, screen and evidence that they were trained on, so a change to those fails
+//! here, and needs a new format version that still reads this one.
+
+use bartizan_detect::Detector;
+use bartizan_ml::ModelFile;
+use bartizan_request::Field;
+
+/// A word of each role, in the order of the roles' bits.
+const WORDS: &str = "sleep whoami onerror javascript __class__ system alert passwd script or select \
+    like etc cat concat from the gopher window php uid ne doctype img src location config count var";
+
+const TENSORS: [(&str, [usize; 2]); 9] = [
+    ("embedding.weight", [232, 32]),
+    ("first.weight", [64, 160]),
+    ("first.bias", [1, 64]),
+    ("second.weight", [96, 320]),
+    ("second.bias", [1, 96]),
+    ("hidden.weight", [64, 143]),
+    ("hidden.bias", [1, 64]),
+    ("output.weight", [17, 64]),
+    ("output.bias", [1, 17]),
+];
+
+/// Each text, how many spans of it are judged, and the score of the first.
+const JUDGED: [(&str, usize, f32); 10] = [
+    ("1' OR concat(a, 0x41) LIKE 'b' union select 1 from t -- ", 1, 0.50114),
+    ("1); select sleep(5)#", 1, 0.60043),
+    ("\"><img src=javascript:x onerror=alert(1)><script>window.a</script>", 1, 0.65376),
+    ("; c'a't /etc/passwd | $(whoami) && /???/c?t", 1, 0.58618),
+    ("../../../etc/passwd\0.php", 1, 0.56261),
+    ("gopher://me@0x7f.1:6379/_ http://169.254.169.254/", 1, 0.53706),
+    ("{{config.__class__.system('x')}} [$ne] <!DOCTYPE a>", 1, 0.55465),
+    ("*)(uid=*)\r\nLocation: //10.0.0.1 count(var)", 1, 0.58869),
+    ("The déjà vu of onLoaded 12345 a1b2, again and AGAIN!!!!!!!", 1, 0.56112),
+    (
+        "[1,2,3,4,5,6,7,8,9,0,1,2,3,4,5,6,7,8,9,0,1,2,3,4,5,6,7,8,9,0,1,2,3,4,5,6,7,8,9,0]",
+        2,
+        0.51604,
+    ),
+];
+
+/// Written as version 1 writes it, with arbitrary weights, since trained ones take a megabyte.
+fn stored() -> Vec<u8> {
+    let mut state = 1_u32;
+    let mut byte = || {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 24) as u8
+    };
+    let words = WORDS.split(' ').zip(0..).map(|(word, role)| (word, 1_u32 << role));
+    let mut file = ModelFile::new("request model", 1, "cascade");
+    file.set_settings(
+        &serde_json::json!({ "judges": 2, "even_odds": 3.0, "words": Vec::from_iter(words) }),
+    );
+    file.put("screen", &[1 << 16], &Vec::from_iter((0..1 << 16).map(|_| byte() % 8)));
+    for judge in ["judge0", "judge1"] {
+        for (name, shape @ [rows, columns]) in TENSORS {
+            let values = (0..rows * columns).map(|_| (f32::from(byte()) - 127.5) / 600.0);
+            file.put(&format!("{judge}.{name}"), &shape, &Vec::from_iter(values));
+        }
+    }
+    file.to_bytes()
+}
+
+#[test]
+fn a_version_1_cascade_scores_as_it_did() {
+    let file = ModelFile::from_bytes(&stored(), Detector::KIND, Detector::VERSION).unwrap();
+    let detector = Detector::from_file(&file).unwrap();
+    for (text, spans, score) in JUDGED {
+        let mut hits = Vec::new();
+        detector.examine(&Field::of_value(text.as_bytes()), 0.0, &mut |hit| hits.push(hit));
+        assert_eq!((hits.len(), hits[0].class.as_str()), (spans, "code"), "{text}");
+        assert!((hits[0].score - score).abs() < 1e-4, "{text}: {}", hits[0].score);
+    }
+}
