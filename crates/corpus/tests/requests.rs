@@ -315,6 +315,16 @@ fn a_stale_length_loses_neither_the_body_nor_the_next_request() {
 }
 
 #[test]
+fn lengths_that_point_into_a_long_line_lose_no_request() {
+    let long = format!("GET /{} HTTP/1.1\n", "a".repeat(1 << 20));
+    for length in [1, 500_000] {
+        let short = format!("POST / HTTP/1.1\nContent-Length: {length}\n\nb\n");
+        let seen = texts(short.repeat(100) + &long);
+        assert!(seen.len() == 101 && seen[99].ends_with("|b"), "{length}");
+    }
+}
+
+#[test]
 fn a_line_over_the_limit_is_named_and_the_next_is_read() {
     let seen = read(format!("{COMBINED}\n{}\n{COMBINED}", "a".repeat(RECORD_LIMIT + 1)));
     let lines: Vec<_> = seen.into_iter().map(|seen| seen.map(|seen| seen.line)).collect();

@@ -92,8 +92,10 @@ fn is_followed_by_message(window: &mut Window, mut at: usize) -> bool {
     if at > RECORD_LIMIT || window.fill(at).len() < at {
         return false;
     }
+    // Many wrong lengths may point into one long line.
+    let limit = (at + (16 << 10)).min(RECORD_LIMIT);
     for _ in 0..8 {
-        let Some(end) = window.line_end(at) else { return false };
+        let Some(end) = window.line_end_by(at, limit) else { return false };
         let line = &window.bytes()[at..end];
         if line.is_empty() || !line.trim_ascii().is_empty() {
             return line.is_empty() || starts_message(line);

@@ -48,17 +48,23 @@ impl Window {
 
     /// The offset just past the line that starts at `from`, unless that is over the limit.
     pub fn line_end(&mut self, from: usize) -> Option<usize> {
+        self.line_end_by(from, RECORD_LIMIT)
+    }
+
+    /// The same, looking no further than the offset `limit`.
+    pub fn line_end_by(&mut self, from: usize, limit: usize) -> Option<usize> {
         let mut searched = from;
         let end = loop {
-            if let Some(at) = memchr::memchr(b'\n', &self.bytes()[searched..]) {
+            let near = &self.bytes()[..self.bytes().len().min(limit + 1)];
+            if let Some(at) = memchr::memchr(b'\n', near.get(searched..)?) {
                 break searched + at + 1;
             }
-            searched = self.bytes().len();
-            if searched > RECORD_LIMIT || !self.read() {
+            searched = near.len();
+            if searched > limit || !self.read() {
                 break searched;
             }
         };
-        (end <= RECORD_LIMIT).then_some(end)
+        (end <= limit).then_some(end)
     }
 
     pub fn consume(&mut self, length: usize) {
