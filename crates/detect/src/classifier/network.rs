@@ -146,7 +146,9 @@ mod tests {
                 };
                 let mut rng = Rng::with_seed(3);
                 let examples = [4, 0, 19, 1, 4].map(|length| {
-                    let ids: Vec<_> = (0..length).map(|_| rng.u16(1..12)).collect();
+                    let mut ids: Vec<_> = (0..length).map(|_| rng.u16(1..12)).collect();
+                    // Shared ends, at which the scoring of an LSTM branches.
+                    ids.iter_mut().step_by(3).for_each(|id| *id = 5);
                     Example::new(Sequence::new(&ids), rng.usize(..3))
                 });
                 test(TextNetwork::new(&recipe, 12, 3), examples.into());

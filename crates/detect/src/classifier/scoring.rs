@@ -55,8 +55,13 @@ impl Classifier {
     /// As [`classify`](Self::classify) for each text, in batches on all cores.
     pub fn classify_all(&self, texts: &[impl AsRef<[u8]> + Sync]) -> Vec<Prediction> {
         let windows: Vec<_> = texts.par_iter().map(|text| self.sequences(text.as_ref())).collect();
-        let rows = predict(&self.network, &windows.iter().flatten().collect::<Vec<_>>());
-        let mut predictions = rows.iter().map(|row| Prediction::new(row));
+        // Sequences that open alike share work, if they meet in a batch.
+        let mut sorted: Vec<_> = windows.iter().flatten().zip(0_usize..).collect();
+        sorted.sort_unstable_by_key(|(sequence, _)| sequence.ids());
+        let (sequences, places): (Vec<_>, Vec<_>) = sorted.into_iter().unzip();
+        let mut rows: Vec<_> = places.into_iter().zip(predict(&self.network, &sequences)).collect();
+        rows.sort_unstable_by_key(|(place, _)| *place);
+        let mut predictions = rows.iter().map(|(_, row)| Prediction::new(row));
         windows
             .iter()
             .map(|windows| Prediction::worst(predictions.by_ref().take(windows.len())))

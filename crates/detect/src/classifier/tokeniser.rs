@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -29,6 +30,8 @@ pub struct Tokeniser {
     ids: HashMap<Box<[u8]>, u16>,
     /// Most tokens are one byte long, and need no hashing.
     byte_ids: Vec<u16>,
+    /// The known stems that are their own stem. Most words are, and stemming is slow.
+    whole_stems: HashMap<Box<[u8]>, u16>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,9 +46,12 @@ impl Tokeniser {
     pub fn learn<'a>(tokens: Tokens, size: u16, texts: impl Iterator<Item = &'a [u8]>) -> Self {
         let mut counts: HashMap<Vec<u8>, usize> = HashMap::default();
         for text in texts {
-            each_token(tokens, text, |token, _| match counts.get_mut(token) {
-                Some(count) => *count += 1,
-                None => drop(counts.insert(token.to_vec(), 1)),
+            each_word(tokens, text, |word, _| {
+                let token = tokens.of(word);
+                match counts.get_mut(&*token) {
+                    Some(count) => *count += 1,
+                    None => drop(counts.insert(token.into_owned(), 1)),
+                }
             });
         }
         // Shapes are learnt from the rare words that are left out.
@@ -83,10 +89,13 @@ impl Tokeniser {
     /// Reports each token's id and where it is in `text`.
     pub fn read(&self, text: &[u8], mut report: impl FnMut(u16, Range<usize>)) {
         let tokens = self.stored.tokens;
-        each_token(tokens, text, |token, span| match token {
+        each_word(tokens, text, |word, span| match word {
             [byte] => report(self.byte_ids[usize::from(*byte)], span),
+            _ if let Some(&id) = self.whole_stems.get(word) => report(id, span),
             _ => {
-                report(self.ids.get(token).copied().unwrap_or_else(|| tokens.unknown(token)), span)
+                let token = tokens.of(word);
+                let known = self.ids.get(&*token).copied();
+                report(known.unwrap_or_else(|| tokens.unknown(&token)), span);
             }
         });
     }
@@ -99,7 +108,11 @@ impl From<Stored> for Tokeniser {
             words.zip(stored.tokens.first_word()..u16::MAX).collect();
         let byte_id =
             |byte| ids.get(&[byte][..]).copied().unwrap_or_else(|| stored.tokens.unknown(&[byte]));
-        Self { byte_ids: (0..=u8::MAX).map(byte_id).collect(), ids, stored }
+        let is_whole =
+            |stem: &[u8]| stored.tokens == Tokens::Stems && stored.tokens.of(stem) == stem;
+        let whole_stems = ids.iter().filter(|(stem, _)| is_whole(stem));
+        let whole_stems = whole_stems.map(|(stem, &id)| (stem.clone(), id)).collect();
+        Self { byte_ids: (0..=u8::MAX).map(byte_id).collect(), whole_stems, ids, stored }
     }
 }
 
@@ -112,6 +125,18 @@ impl From<Tokeniser> for Stored {
 impl Tokens {
     fn first_word(self) -> u16 {
         UNKNOWN + if self == Self::Shapes { SHAPES } else { 1 }
+    }
+
+    fn of(self, word: &[u8]) -> Cow<'_, [u8]> {
+        // No suffix ends in a digit.
+        if self != Self::Stems
+            || word.len() <= 2
+            || word.last().is_some_and(u8::is_ascii_digit) && word.is_ascii()
+        {
+            return word.into();
+        }
+        let word = String::from_utf8_lossy(word);
+        Stemmer::create(Algorithm::Porter).stem(&word).into_owned().into_bytes().into()
     }
 
     fn unknown(self, token: &[u8]) -> u16 {
@@ -129,13 +154,13 @@ impl Tokens {
     }
 }
 
-fn each_token(tokens: Tokens, text: &[u8], mut report: impl FnMut(&[u8], Range<usize>)) {
+/// In lower case, and not yet stemmed.
+fn each_word(tokens: Tokens, text: &[u8], mut report: impl FnMut(&[u8], Range<usize>)) {
     let in_word = |byte: u8| {
         byte.is_ascii_alphanumeric()
             || !byte.is_ascii()
             || (byte == b'_' && tokens != Tokens::Stems)
     };
-    let stemmer = Stemmer::create(Algorithm::Porter);
     let lower = text.to_ascii_lowercase();
     let mut start = 0;
     for token in lower.chunk_by(|&a, &b| in_word(a) && in_word(b)) {
@@ -143,9 +168,6 @@ fn each_token(tokens: Tokens, text: &[u8], mut report: impl FnMut(&[u8], Range<u
         start = span.end;
         match tokens {
             Tokens::Stems if !in_word(token[0]) => {}
-            Tokens::Stems if token.len() > 2 => {
-                report(stemmer.stem(&String::from_utf8_lossy(token)).as_bytes(), span)
-            }
             _ if token == b" " => {}
             _ => report(token, span),
         }
@@ -158,8 +180,8 @@ mod tests {
 
     fn split(tokens: Tokens, text: &str) -> String {
         let mut found = Vec::new();
-        each_token(tokens, text.as_bytes(), |token, _| {
-            found.push(String::from_utf8_lossy(token).into_owned())
+        each_word(tokens, text.as_bytes(), |word, _| {
+            found.push(String::from_utf8_lossy(&tokens.of(word)).into_owned())
         });
         found.join(" ")
     }
@@ -174,6 +196,13 @@ mod tests {
             split(Tokens::Words, "/sτring?A_b=1'  --\r\n"),
             "/ sτring ? a_b = 1 ' - - \r \n"
         );
+    }
+
+    #[test]
+    fn a_word_that_spells_another_words_stem_is_still_stemmed() {
+        // "agreed" gives "agre", which gives "agr".
+        let tokeniser = Tokeniser::learn(Tokens::Stems, 9, [&b"agreed cat"[..]].into_iter());
+        assert_eq!(tokeniser.ids(b"agreed agre cat cats"), [2, UNKNOWN, 3, 3]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 use super::Dense;
 use super::lstm_cell::{advance, multiply, retreat, squash};
+use super::lstm_scoring::Scorer;
 use crate::kernel::{add_scaled, multiply_add, transposed_multiply_add, vectorised};
 use crate::{Gradients, Init, Layout, Matrix, Noise, ParamId, Params};
 
@@ -33,6 +34,7 @@ pub struct LstmState {
     squashed_cells: Matrix,
     d_cells: Matrix,
     d_outputs: Matrix,
+    scorer: Scorer,
 }
 
 impl Lstm {
@@ -63,20 +65,30 @@ impl Lstm {
         output: &mut Matrix,
     ) {
         let (units, column) = (self.units, self.first_column(output));
+        self.from_input.forward(params, vectors, &mut state.projected);
+        let weight = params.transposed(self.from_previous).at(0, 0);
+        if noise.is_off() {
+            state.sources.clear();
+            let emit =
+                |at, values: &[f32]| output.row_mut(at)[column..][..units].copy_from_slice(values);
+            return state.scorer.run(
+                layout,
+                (&state.projected, which),
+                weight,
+                self.backwards,
+                emit,
+            );
+        }
         state.order_by_step(layout, self.backwards);
         let LstmState { steps, sources, projected, previous, gates, cells, squashed_cells, .. } =
             state;
-        self.from_input.forward(params, vectors, projected);
-        // When only scoring, every step reuses the first one's rows, which stay in the cache.
-        let training = noise.0.is_some();
-        let rows = if training { layout.rows() } else { layout.sequences().len() };
+        let rows = layout.rows();
         gates.reshape(rows, 4 * units);
         for matrix in [&mut *previous, cells, squashed_cells] {
             matrix.reshape(rows, units);
         }
-        let weight = params.transposed(self.from_previous).at(0, 0);
         for (index, step) in steps.sequences().iter().enumerate() {
-            let (first, next) = if training { (step.start, step.end) } else { (0, 0) };
+            let (first, next) = (step.start, step.end);
             let (sources, values) =
                 (&sources[step.clone()], first * units..(first + step.len()) * units);
             for (row, &source) in (first..).zip(sources) {
@@ -110,11 +122,9 @@ impl Lstm {
                     }
                 },
             );
-            if training {
-                cells
-                    .values_mut()
-                    .copy_within(values.start..values.start + continuing * units, values.end);
-            }
+            cells
+                .values_mut()
+                .copy_within(values.start..values.start + continuing * units, values.end);
         }
     }
 
@@ -139,7 +149,7 @@ impl Lstm {
             d_outputs,
             ..
         } = state;
-        assert_eq!(gates.rows(), sources.len(), "the forward pass had its noise off");
+        assert!(!sources.is_empty(), "the forward pass had its noise off");
         let (units, column) = (self.units, self.first_column(d_output));
         let weight = params.get(self.from_previous).at(0, 0);
         let sequences = steps.sequences().first().map_or(0, |first| first.len());

@@ -10,6 +10,7 @@ mod dense;
 mod embedding;
 mod lstm;
 mod lstm_cell;
+mod lstm_scoring;
 mod norm;
 mod pool;
 mod transformer;
