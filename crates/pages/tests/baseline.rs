@@ -116,6 +116,7 @@ fn another_page_is_a_defacement_unless_it_stands_in() {
 fn a_stored_baseline_still_opens_and_others_are_named() {
     let stored = include_str!("baseline-v1.json");
     let baseline = Baseline::from_bytes(stored.as_bytes()).unwrap();
+    assert_eq!(baseline, learned(), "a stored baseline would no longer know its page");
     assert!(baseline.knows(&digest(b"first")));
     assert_eq!(cause(&baseline, &news(0, ""), 200), None);
     let open = |from, to| Baseline::from_bytes(stored.replacen(from, to, 1).as_bytes());
