@@ -162,7 +162,7 @@ fn the_payload_study_writes_a_page_and_its_figures() {
     let folder = folder();
     assert!(
         error(&folder, "study payloads --data . --out report")
-            .contains("no file called XSS_dataset")
+            .contains("holds no papers/XSS_dataset")
     );
     let rows = table(40, ["0", "1", "1"]);
     for (name, left_out) in

@@ -8,6 +8,8 @@ pub mod report;
 
 use std::path::PathBuf;
 
+use anyhow::Context;
+
 /// What every study is told.
 pub struct Settings {
     /// Holds `papers/` and `validate/`, or is itself the folder of the papers' files.
@@ -21,6 +23,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// As [`find`](Self::find), for a file that the study cannot do without.
+    fn need(&self, folder: &str, stem: &str) -> anyhow::Result<PathBuf> {
+        let data = self.data.display();
+        self.find(folder, stem).with_context(|| {
+            format!("{data} holds no {folder}/{stem}; docs/data.md says where to get it")
+        })
+    }
+
     /// The file in `folder` that is called `stem`, with any extensions.
     fn find(&self, folder: &str, stem: &str) -> Option<PathBuf> {
         let folders =

@@ -5,7 +5,6 @@ mod histories;
 mod monitors;
 mod page;
 
-use anyhow::Context;
 use bartizan_corpus::{Content, PageRow, map_pages, read_unlabelled, read_versions};
 use serde::Serialize;
 
@@ -26,16 +25,12 @@ struct Figures {
 }
 
 pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
-    let need = |stem| {
-        let missing = || format!("{} holds no pages/{stem}.jsonl", settings.data.display());
-        settings.find("pages", stem).with_context(missing)
-    };
     let read = |path: std::path::PathBuf| {
         let (rows, _) = map_pages(&path, |row: PageRow| row)?;
         anyhow::Ok(if settings.quick { thin(rows, 400) } else { rows })
     };
-    let pages = read(need("pages")?)?;
-    let mut versions = read_versions(&need("histories")?)?;
+    let pages = read(settings.need("pages", "pages")?)?;
+    let mut versions = read_versions(&settings.need("pages", "histories")?)?;
     versions.retain(|version| !settings.quick || version.version < 6);
     let texts = settings.find("pages", "extracted-text").map(read).transpose()?.unwrap_or_default();
     let harmless: Vec<_> =

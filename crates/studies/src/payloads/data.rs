@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use bartizan_corpus::Content;
 use bartizan_detect::classifier::{BENIGN, Labelled};
 
@@ -13,10 +13,7 @@ const QUICK_ROWS: usize = 3000;
 pub(super) fn load(settings: &Settings) -> anyhow::Result<Vec<Labelled>> {
     let mut rows = Vec::new();
     for (stem, class) in FILES {
-        let missing = || {
-            format!("no file called {stem} is in {} or its papers folder", settings.data.display())
-        };
-        let path = settings.find("papers", stem).with_context(missing)?;
+        let path = settings.need("papers", stem)?;
         for row in bartizan_corpus::read_labelled(std::slice::from_ref(&path))? {
             let Content::Value(text) = row.content else {
                 bail!("{} holds requests, and the study needs values", path.display());

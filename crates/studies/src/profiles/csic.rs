@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use anyhow::Context;
 use bartizan_ml::Rng;
 use serde::Serialize;
 
@@ -33,11 +32,8 @@ pub(super) struct OneClass {
 impl Csic {
     pub fn load(settings: &Settings) -> anyhow::Result<Self> {
         let read = |stem: &str| {
-            let found =
-                settings.find("papers/csic2010", stem).or_else(|| settings.find("csic2010", stem));
-            let path = found.with_context(|| {
-                format!("{} holds no papers/csic2010/{stem}", settings.data.display())
-            })?;
+            let found = settings.find("csic2010", stem);
+            let path = found.map_or_else(|| settings.need("papers/csic2010", stem), Ok)?;
             traffic::read(&path, |_| true)
         };
         Ok(Self {
