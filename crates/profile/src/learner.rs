@@ -17,10 +17,13 @@ const PER_CLIENT: usize = 50;
 /// the requests, and learners that each saw a part [`merge`](Self::merge) into the one that saw all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Learner {
-    sample: BTreeMap<u64, Kept>,
+    sample: BTreeMap<u64, Box<Kept>>,
     tally: Tally,
     #[serde(skip)]
     untrimmed_bytes: usize,
+    /// The lot from which the last trim had no room, for a route or (under `None`) for any.
+    #[serde(skip)]
+    full_from: ahash::HashMap<Option<u64>, u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,12 +78,13 @@ impl Learner {
         self.tally.flagged += other.tally.flagged;
         self.tally.refused += other.tally.refused;
         self.tally.labelled_attacks += other.tally.labelled_attacks;
-        other.sample.into_iter().for_each(|(lot, kept)| self.keep(lot, kept));
+        other.sample.into_iter().for_each(|(lot, kept)| self.keep(lot, *kept));
     }
 
     /// Starts one site afresh, as after a new release.
     pub fn forget(&mut self, site: &str) {
         self.sample.retain(|_, kept| kept.observation.site != site);
+        self.full_from.clear();
     }
 
     pub fn tally(&self) -> Tally {
@@ -94,13 +98,17 @@ impl Learner {
     }
 
     fn keep(&mut self, lot: u64, mut new: Kept) {
+        let is_full = |route| self.full_from.get(&route).is_some_and(|&from| lot >= from);
+        if is_full(None) || is_full(Some(new.route)) {
+            return;
+        }
         if let Some(kept) = self.sample.get_mut(&lot) {
             kept.copies = kept.copies.saturating_add(new.copies);
             return;
         }
         new.observation.shrink();
         self.untrimmed_bytes += new.observation.size();
-        self.sample.insert(lot, new);
+        self.sample.insert(lot, Box::new(new));
         if self.untrimmed_bytes > BUDGET / 4 {
             self.trim();
         }
@@ -113,15 +121,22 @@ impl Learner {
             *count += 1;
             *count <= most
         };
-        self.sample.retain(|_, Kept { observation, route, .. }| {
-            let client = observation.client;
-            bytes <= BUDGET
-                && (client.is_none() || has_room((*route, client), PER_CLIENT))
-                && has_room((*route, None), PER_ROUTE)
-                && {
-                    bytes += observation.size();
-                    bytes <= BUDGET
-                }
+        self.sample.retain(|&lot, kept| {
+            let (route, client) = (kept.route, kept.observation.client);
+            if bytes > BUDGET || client.is_some() && !has_room((route, client), PER_CLIENT) {
+                return false;
+            }
+            let full = if has_room((route, None), PER_ROUTE) {
+                bytes += kept.observation.size();
+                (bytes > BUDGET).then_some(None)
+            } else {
+                Some(Some(route))
+            };
+            if let Some(route) = full {
+                let from = self.full_from.entry(route).or_insert(lot);
+                *from = lot.min(*from);
+            }
+            full.is_none()
         });
         self.untrimmed_bytes = 0;
     }

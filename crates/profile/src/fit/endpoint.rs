@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::novelty::{self, Tolerance, Witness};
-use super::tree::Step;
+use super::tree::{Step, Tree};
 use super::{Group, READY, Seen, outliers, parameter};
 use crate::EndpointId;
 use crate::endpoint::{Endpoint, Part};
@@ -19,7 +19,7 @@ pub(super) fn fit(
     id: EndpointId,
     route: &[Step<'_>],
     group: &Group<'_>,
-    shows_queries: bool,
+    tree: &Tree<'_>,
     is_editor: bool,
 ) -> Endpoint {
     let tolerance =
@@ -37,7 +37,7 @@ pub(super) fn fit(
     });
     let spellings = group.normal().map(|seen| (seen.witness, seen.observation.spelling.into()));
     let spellings = novelty::settled_bits(spellings, tolerance).0.filter(|_| evidence >= STRICT);
-    let with_query: Vec<_> = group.normal().filter(|_| shows_queries).collect();
+    let with_query: Vec<_> = group.normal().filter(|_| tree.shows_queries).collect();
     let with_body: Vec<_> = group.normal().filter(|seen| seen.observation.shows_body).collect();
     let has_clients = group.witnesses().all(|witness| witness.is_client);
     Endpoint {
@@ -47,8 +47,8 @@ pub(super) fn fit(
         is_ready: evidence >= READY,
         spellings: spellings.map_or(u8::MAX, |bits| bits as u8),
         wildcards: wildcards.collect(),
-        query: part(&with_query, false, tolerance),
-        body: part(&with_body, true, tolerance),
+        query: part(&with_query, false, tolerance, tree.suspect_share),
+        body: part(&with_body, true, tolerance, tree.suspect_share),
         classifier: classifier(group).filter(|_| evidence >= READY),
         checked: 0.into(),
         index: Default::default(),
@@ -67,7 +67,7 @@ pub(super) struct Column<'a> {
     repeated: Vec<Witness>,
 }
 
-fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
+fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance, suspect_share: f32) -> Part {
     let (mut columns, mut names) = (BTreeMap::<u64, Column<'_>>::new(), Vec::new());
     for (request, Seen { observation, witness, .. }) in requests.iter().enumerate() {
         for value in observation.values.iter().filter(|value| value.in_body == in_body) {
@@ -95,7 +95,7 @@ fn part(requests: &[&Seen<'_>], in_body: bool, tolerance: Tolerance) -> Part {
         Some(known) => known.contains(&Some(*key)),
         None => novelty::support(column.present.iter().copied()) > 1,
     });
-    outliers::drop_tampered(&mut columns, requests.len());
+    outliers::drop_tampered(&mut columns, requests.len(), suspect_share);
     let copies = |witnesses: &mut dyn Iterator<Item = Witness>| {
         witnesses.map(|one| one.copies as f32).sum::<f32>()
     };

@@ -24,7 +24,7 @@ const READY: u32 = 20;
 /// The requests, and the evidence, after which a whole site's set of routes can be closed.
 const CLOSED_SITE: (u64, u32) = (500, 200);
 
-pub(crate) fn profile(sample: &BTreeMap<u64, Kept>) -> Profile {
+pub(crate) fn profile(sample: &BTreeMap<u64, Box<Kept>>) -> Profile {
     let mut all: Vec<Seen<'_>> = sample.iter().map(|(&lot, kept)| Seen::new(lot, kept)).collect();
     all.sort_by_key(|seen| seen.witness.id);
     let by_site = Group(all).split(|seen| seen.observation.site.as_str());
@@ -58,6 +58,7 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
         site: name,
         is_closed: known.is_some(),
         shows_queries,
+        suspect_share: outliers::suspect_share(&group),
         exclusions: Vec::new(),
     };
     let root = tree.grow(group, &mut Vec::new());

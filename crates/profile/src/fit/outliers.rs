@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use ahash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Group;
 use super::endpoint::Column;
 use super::novelty::{self, Witness};
 use crate::read::shape::{NUMBER, Shape};
 
-/// With fewer witnesses, nothing is usual yet.
+/// With less evidence, nothing is usual yet.
 const FEWEST: u32 = 15;
 /// An outlier is this many times as long as the usual long value.
 const LONGER: u32 = 5;
@@ -22,6 +23,8 @@ const LONGER: u32 = 5;
 const SMALL_SET: (usize, u32) = (8, 3);
 /// Among more parameters than this, some value is odd by chance.
 const FEW_PARAMETERS: usize = 16;
+/// There it takes so many values, and no more odd ones than attacks spread over all would make.
+const MANY_VALUES: usize = 100;
 /// A copy proves nothing if more requests than this are alike anyway.
 const FEW_COPIES: usize = 3;
 
@@ -33,8 +36,16 @@ enum Oddity {
     Unlisted,
 }
 
-pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: usize) {
-    let found: Vec<_> = columns.values().map(|column| oddities(&column.shapes)).collect();
+/// The share of a site's requests with parameters that may be tampered with. One request in fifty
+/// is a large share of them where most requests have none.
+pub(super) fn suspect_share(site: &Group<'_>) -> f32 {
+    let with_values = site.normal().filter(|seen| !seen.observation.values.is_empty());
+    let with_values: f32 = with_values.map(|seen| seen.copies as f32).sum();
+    (site.requests() as f32 / 50.0 / with_values).min(0.2)
+}
+
+pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: usize, share: f32) {
+    let found: Vec<_> = columns.values().map(|column| oddities(&column.shapes, share)).collect();
     let hash = |key: u64, shape: &Shape| xxh3_64_with_seed(&shape.fingerprint.to_le_bytes(), key);
     let (mut counts, mut sums) = (vec![0; requests], vec![0_u64; requests]);
     for ((&key, column), found) in columns.iter().zip(&found) {
@@ -45,7 +56,7 @@ pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: u
             sums[request] = sums[request].wrapping_add(hash(key, shape));
         }
     }
-    let has_few = columns.len() <= FEW_PARAMETERS;
+    let width = columns.len();
     for ((&key, column), found) in columns.iter_mut().zip(found) {
         if found.iter().all(Option::is_none) {
             continue;
@@ -57,11 +68,16 @@ pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: u
         for at in (0..found.len()).filter(|&at| found[at].is_none()) {
             *originals.entry(rest(at)).or_default() += 1;
         }
+        let odd = found.iter().flatten().count();
+        let needs_no_original = width <= FEW_PARAMETERS
+            || found.len() >= MANY_VALUES && odd <= 1 + found.len() / (25 * width);
         let is_tampered = |at: usize| {
             let originals = originals.get(&rest(at));
             counts[column.requests[at]] == 1
                 && found[at].is_some_and(|oddity| match oddity {
-                    Oddity::Gross { is_lone } => originals.is_some() || is_lone && has_few,
+                    Oddity::Gross { is_lone } => {
+                        originals.is_some() || is_lone && needs_no_original
+                    }
                     Oddity::Unlisted => originals.is_some_and(|&count| count <= FEW_COPIES),
                 })
         };
@@ -72,15 +88,21 @@ pub(super) fn drop_tampered(columns: &mut BTreeMap<u64, Column<'_>>, requests: u
 }
 
 /// How each of a parameter's values stands out, if it does and few others do so too.
-fn oddities(shapes: &[(Witness, Shape)]) -> Vec<Option<Oddity>> {
+fn oddities(shapes: &[(Witness, Shape)], share: f32) -> Vec<Option<Oddity>> {
     let mut found = vec![None; shapes.len()];
     let filled = || shapes.iter().filter(|(_, shape)| shape.length > 0);
-    let count = novelty::support(filled().map(|(witness, _)| *witness));
-    if count < FEWEST {
+    let witnesses = || filled().map(|(witness, _)| *witness);
+    if novelty::evidence(witnesses()) < FEWEST {
         return found;
     }
-    // One in fifty, and about two standard deviations.
-    let room = 1 + count / 50 + (count / 12).isqrt();
+    // The share, and about two standard deviations. A client may send usual values and odd ones.
+    let room = |count: u32| {
+        let expected = count as f32 * share;
+        1 + expected as u32 + (4.0 * expected).sqrt() as u32
+    };
+    let copies = |witness: Witness| witness.copies;
+    let witness_room = room(novelty::support(witnesses()));
+    let request_room = room(witnesses().map(copies).fold(0, u32::saturating_add));
     let prints: Vec<_> = filled().map(|(witness, shape)| (*witness, shape.fingerprint)).collect();
     let supports = novelty::supports(&prints);
     let support = |at: usize| supports[&shapes[at].1.fingerprint];
@@ -90,16 +112,17 @@ fn oddities(shapes: &[(Witness, Shape)]) -> Vec<Option<Oddity>> {
                          oddity: &dyn Fn(bool) -> Option<Oddity>| {
         let odd = || usual.iter().copied().filter(|&at| is_odd(at));
         let marks = || odd().map(|at| (at, oddity(support(at) == 1)));
-        if novelty::support(odd().map(|at| shapes[at].0)) <= room
-            && marks().all(|(_, mark)| mark.is_some())
-        {
+        let senders = || odd().map(|at| shapes[at].0);
+        let are_few = novelty::support(senders()) <= witness_room
+            || senders().map(copies).fold(0, u32::saturating_add) <= request_room;
+        if are_few && marks().all(|(_, mark)| mark.is_some()) {
             marks().for_each(|(at, mark)| found[at] = mark);
             usual.retain(|&at| !is_odd(at));
         }
     };
 
     let mut lengths: Vec<_> = filled().map(|(_, shape)| u32::from(shape.length)).collect();
-    let place = lengths.len().saturating_sub(1 + room as usize).max(lengths.len() / 2);
+    let place = lengths.len().saturating_sub(1 + request_room as usize).max(lengths.len() / 2);
     let long = *lengths.select_nth_unstable(place).1;
     let is_too_long = |at: usize| u32::from(shapes[at].1.length) >= LONGER * long;
     set_aside(&mut usual, &is_too_long, &|is_lone| Some(Oddity::Gross { is_lone }));

@@ -94,8 +94,8 @@ impl Values {
         })?;
         let whole: u64 =
             kinds().filter(|(_, first)| firsts & first != 0).map(|(kind, _)| kind).sum();
-        // Fractions and signs are rare in many a number, and digits in many a word.
-        Some(whole | DIGIT | if self.evidence < FOR_KINDS { marks(b".-") } else { 0 })
+        // Fractions, signs and lists are rare in many a number, and digits in many a word.
+        Some(whole | DIGIT | marks(b",") | if self.evidence < FOR_KINDS { marks(b".-") } else { 0 })
     }
 
     fn is_never_a_word(&self) -> bool {

@@ -19,6 +19,7 @@ pub struct Tree<'a> {
     /// Whether the site as a whole has stopped showing new routes.
     pub is_closed: bool,
     pub shows_queries: bool,
+    pub suspect_share: f32,
     pub exclusions: Vec<ProposedExclusion>,
 }
 
@@ -60,13 +61,8 @@ impl Tree<'_> {
                 let proposed = exclusions::propose(&id, &group);
                 if novelty::support(group.witnesses()) > 1 {
                     let is_editor = !proposed.is_empty();
-                    node.endpoints.push(Arc::new(endpoint::fit(
-                        id,
-                        route,
-                        &group,
-                        self.shows_queries,
-                        is_editor,
-                    )));
+                    node.endpoints
+                        .push(Arc::new(endpoint::fit(id, route, &group, self, is_editor)));
                 }
                 self.exclusions.extend(proposed);
                 continue;

@@ -93,6 +93,31 @@ fn an_odd_request_that_copies_no_other_is_learned() {
 }
 
 #[test]
+fn a_lone_gross_value_among_many_needs_no_original() {
+    let mut lines = beacons(201);
+    lines[200] = lines[200].replace("size=25", "size=xy");
+    assert!(judge(&learn_anonymous(lines.clone()), &lines[200]).is_some());
+}
+
+#[test]
+fn tampering_is_left_out_where_few_requests_have_parameters() {
+    let request = |at: u32| match at % 100 {
+        0 => {
+            format!("GET /feed?kind={}", char::from(b'a' + (at / 100) as u8).to_string().repeat(5))
+        }
+        1 => format!("GET /feed?kind={}", "v".repeat(60)),
+        2..12 => "GET /feed?kind=rss20".to_owned(),
+        _ => "GET /".to_owned(),
+    };
+    let traffic: Vec<_> = (0..2000).map(|at| (request(at), client(at % 13))).collect();
+    let profile = shop::learner(&traffic).profile();
+    assert_eq!(judge(&profile, "GET /feed?kind=rss20"), None);
+    for kind in ["admin".to_owned(), "a1".repeat(30)] {
+        assert!(judge(&profile, &format!("GET /feed?kind={kind}")).is_some(), "{kind}");
+    }
+}
+
+#[test]
 fn a_long_placeholder_does_not_excuse_a_long_number() {
     let value = |at: usize| ["0", "1", "CONSENT_MACRO"][at % 3];
     let profile = learn_anonymous((0..40).map(|at| format!("GET /ad?consent={}", value(at))));
@@ -159,6 +184,7 @@ fn files_of_the_first_version_open_and_others_are_told_apart() {
     assert_eq!(judge(&Profile::from_bytes(profile).unwrap(), "GET /list?sort=new"), None);
     let mut learner = Learner::from_bytes(include_bytes!("v1.sample")).unwrap();
     assert!(judge(&learner.profile(), "GET /list?sort=old").is_some());
+    assert_eq!(judge(&learner.profile(), "GET /list?sort=new"), None);
 
     assert!(matches!(Learner::from_bytes(profile), Err(ModelError::OtherKind { .. })));
     assert!(matches!(Profile::from_bytes(&profile[..200]), Err(ModelError::Damaged(_))));
