@@ -107,7 +107,8 @@ fn the_study_keeps_its_figures() {
         let [count, of]: [f64; 2] = ["count", "of"].map(sum);
         count / of
     };
-    assert!(caught(hosts) >= 0.9 && caught(&hosts["with_tampering_alone"]) >= 0.78);
+    assert!(caught(hosts) >= 0.9 && caught(&hosts["with_tampering_alone"]) >= 0.84);
+    assert!(caught(&figures["sites"][0]["with_tampering"]) >= 0.6);
     for poison in ["with_tampering", "with_payloads"] {
         assert!(caught(hosts) - caught(&hosts[poison]) < 0.01, "{poison}");
     }
