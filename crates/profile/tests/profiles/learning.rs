@@ -156,6 +156,13 @@ fn saved_parts_merge_into_the_whole_past_every_cap() {
     parts.iter_mut().for_each(|part| merged.merge(Learner::from_bytes(&part.to_bytes()).unwrap()));
     assert_eq!(merged.profile().overview()[0].requests, 4 * 3000);
     assert!(merged.profile().to_bytes() == shop::learner(&traffic).profile().to_bytes());
+
+    // Two parts fill every route, and a fit notes from which lot on there is no room.
+    let [mut early, second, third] = parts;
+    early.merge(second);
+    early.profile();
+    early.merge(third);
+    assert!(early.profile().to_bytes() == merged.profile().to_bytes());
 }
 
 #[test]
