@@ -427,3 +427,28 @@ fn a_window_too_large_for_http_is_refused_and_not_passed_unread() {
     brotli::BrotliCompress(&mut ATTACK.as_bytes(), &mut body, &large).unwrap();
     assert_eq!(read("br", &body), Err(Exceeded::Window));
 }
+
+#[test]
+fn characters_of_no_width_do_not_cut_a_word() {
+    for mark in ["%C2%AD", "%E2%80%8B", "%E2%80%AE", "%E2%81%A6", "%EF%BB%BF"] {
+        assert_holds(&of_target(&format!("/?q=%3C{mark}scr{mark}ipt%3E")), "query:q", "<script>");
+    }
+}
+
+#[test]
+fn what_a_compressed_body_held_before_it_broke_is_read() {
+    fn broken<W: Write>(mut encoder: W, written: impl Fn(&W) -> &Vec<u8>) -> Vec<u8> {
+        encoder.write_all(ATTACK.as_bytes()).unwrap();
+        encoder.flush().unwrap();
+        [written(&encoder), &[0xff; 16][..]].concat()
+    }
+    let level = flate2::Compression::fast();
+    for (encoding, body) in [
+        ("gzip", broken(flate2::write::GzEncoder::new(Vec::new(), level), |to| to.get_ref())),
+        ("deflate", broken(flate2::write::ZlibEncoder::new(Vec::new(), level), |to| to.get_ref())),
+        ("br", broken(brotli::CompressorWriter::new(Vec::new(), 4096, 3, 20), |to| to.get_ref())),
+        ("zstd", broken(zstd::Encoder::new(Vec::new(), 1).unwrap(), |to| to.get_ref())),
+    ] {
+        assert_holds(&of_body(&[("Content-Encoding", encoding)], body), "body", ATTACK);
+    }
+}

@@ -48,16 +48,22 @@ impl Decompressor {
             self.decoder = self.start()?;
         }
         let Some(decoder) = &mut self.decoder else { return Ok(()) };
-        // Small, because a decoder that meets an error drops what it wrote in the same call.
         let mut plain = [0; 4096];
         loop {
             match decoder.read(&mut plain) {
-                Ok(length @ 1..) if read(&plain[..length]) => {}
+                Ok(length @ 1..) if read(&plain[..length]) => plain[..length].fill(0),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) if error.to_string() == ZSTD_WINDOW_ERROR => {
                     return Err(Exceeded::Window);
                 }
-                _ => break,
+                // An error does not say how much was written before it, which an application may read.
+                Err(_) => {
+                    read(
+                        &plain[..plain.iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1)],
+                    );
+                    break;
+                }
+                Ok(_) => break,
             }
         }
         (self.decoder, self.is_stopped) = (None, true);
@@ -75,7 +81,8 @@ impl Decompressor {
             Compression::Deflate if is_zlib => Box::new(ZlibDecoder::new(input)),
             Compression::Deflate => Box::new(DeflateDecoder::new(input)),
             Compression::Brotli if first == BROTLI_LARGE_WINDOW => return Err(Exceeded::Window),
-            Compression::Brotli => Box::new(brotli_decompressor::Decompressor::new(input, 4096)),
+            // It gives up its output only when it runs out of input, and never after an error.
+            Compression::Brotli => Box::new(brotli_decompressor::Decompressor::new(input, 1)),
             Compression::Zstd => {
                 let mut decoder = zstd::Decoder::new(input).map_err(|_| Exceeded::Window)?;
                 decoder.window_log_max(ZSTD_WINDOW_BITS).map_err(|_| Exceeded::Window)?;

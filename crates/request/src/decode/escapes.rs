@@ -45,10 +45,8 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
                 push_char(code, out)
             }
             length
-        } else if let Some(invisible) =
-            INVISIBLE.iter().find(|mark| rest.starts_with(mark.as_bytes()))
-        {
-            keep_literal(out, invisible.len())
+        } else if let Some(length) = invisible(rest) {
+            keep_literal(out, length)
         } else if let Some((ascii, length)) = utf7(rest) {
             keep_literal(out, length);
             out.extend(ascii);
@@ -60,8 +58,15 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&text[copied..]);
 }
 
-/// Characters of no width, which cut a word for us and which an application may drop.
-const INVISIBLE: [&str; 6] = ["\u{ad}", "\u{200b}", "\u{200c}", "\u{200d}", "\u{2060}", "\u{feff}"];
+/// The length of a character of no width, which cuts a word for us and which an application may drop.
+fn invisible(text: &[u8]) -> Option<usize> {
+    let first = text[..text.len().min(3)].utf8_chunks().next()?.valid().chars().next()?;
+    matches!(
+        first,
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
+    )
+    .then_some(first.len_utf8())
+}
 
 /// The names of ASCII characters: no other entity can spell syntax.
 #[rustfmt::skip]
