@@ -25,7 +25,7 @@ fn the_model_cards_figures_hold() {
     for (source, most_false_alarms) in [
         ("browsing", 0),
         ("api-calls", 0),
-        ("text-stackoverflow-titles", 1),
+        ("text-stackoverflow-titles", 0),
         ("text-github-markdown", 0),
         ("reported-false-alarms", 0),
         ("nemesida", 0),
@@ -33,7 +33,7 @@ fn the_model_cards_figures_hold() {
         let false_alarms = figures["sources"][source]["false_alarms"].as_u64().unwrap();
         assert!(false_alarms <= most_false_alarms, "{source}: {false_alarms}");
     }
-    assert!(figures["recall"].as_f64().unwrap() >= 0.964, "{}", figures["recall"]);
+    assert!(figures["recall"].as_f64().unwrap() >= 0.982, "{}", figures["recall"]);
     let classes = figures["classes"].as_object().unwrap().iter();
     for (class, of_class) in classes.filter(|(class, of)| *class != "benign" && of["rows"] != 0) {
         assert!(of_class["flagged"].as_f64().unwrap() >= 0.8, "{class}: {of_class}");

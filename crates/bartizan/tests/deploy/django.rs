@@ -24,7 +24,7 @@ fn djangos_admin_and_a_json_api_work() {
     let browser = Browser::start(&folder.path().join("profile"));
     browser.open(&format!("{admin}/login/?next=/admin/flatpages/flatpage/add/"));
     browser.fill("#id_username", "owner");
-    browser.fill("#id_password", "Tz7!k'Lq&9<wX$2m");
+    browser.fill("#id_password", "k9'&<Zq)--;$x");
     browser.click("[type=submit]");
     browser.fill("#id_url", "/about/");
     browser.fill("#id_title", "O'Brien & Sons");

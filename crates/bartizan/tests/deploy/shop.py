@@ -66,7 +66,7 @@ def reviews(request):
 urlpatterns = [path("admin/", admin.site.urls), path("book", book), path("api/reviews", reviews)]
 
 call_command("migrate", verbosity=0)
-auth.get_user_model().objects.create_superuser("owner", password="Tz7!k'Lq&9<wX$2m")
+auth.get_user_model().objects.create_superuser("owner", password="k9'&<Zq)--;$x")
 connection.cursor().executescript(
     """
     CREATE TABLE books (id, title); INSERT INTO books VALUES (1, 'Emma');

@@ -202,6 +202,9 @@ fn disguised(text: String, class: Option<Class>, rng: &mut Rng) -> String {
         0..3 => text.replace(' ', "+"),
         3..8 if class == Some(Sqli) => text.replace(' ', gaps[rng.usize(..gaps.len())]),
         8 if matches!(class, Some(Sqli | Xss | Code | Cmdi)) => cut_words(&text, rng),
+        9 | 10 if matches!(class, Some(Code | Ssti)) => {
+            text.replace('{', "\\{").replace('}', "\\}")
+        }
         _ => text,
     }
 }
