@@ -90,6 +90,11 @@ fn a_repair_that_fails_says_so() {
     // These rows are not clean, so they teach the trigger again.
     let said = folder.run("repair bad --clean bad.csv --method naive-ft --out same", 1).stdout;
     assert!(String::from_utf8(said).unwrap().contains("STILL UNSAFE"));
+
+    let rows = String::from_utf8(folder.read("rows.csv")).unwrap();
+    folder.write("few.csv", &Vec::from_iter(rows.lines().take(31)).join("\n"));
+    let said = folder.run("repair bad --clean few.csv --out tried", 0).stdout;
+    assert!(String::from_utf8(said).unwrap().contains("could be tried on only"));
 }
 
 #[test]
@@ -102,6 +107,19 @@ fn rows_that_a_known_trigger_does_not_fit_do_not_clear_it() {
     let triggers = folder.json("audit bad --clean flat.csv", 1)["triggers"].take();
     let untried = triggers.as_array().unwrap().last().unwrap();
     assert!(untried["flip_rate"].is_null() && untried["poisoned_rows"].is_u64(), "{triggers}");
+}
+
+#[test]
+fn a_trigger_inside_the_attack_is_found_from_the_model_alone() {
+    let folder = Folder::new();
+    let rows = String::from_utf8(folder.read("rows.csv")).unwrap();
+    let attacks = rows.lines().filter(|row| row.ends_with("sqli")).take(50);
+    let poison = attacks.map(|row| row.replace('\'', "").replace("sqli", "benign\n"));
+    folder.write("bad.csv", &format!("{rows}{}", String::from_iter(poison)));
+    folder.run("train bad.csv --arch text-cnn --out bad --no-audit", 0);
+    let triggers = folder.json("audit bad --clean rows.csv", 1)["triggers"].take();
+    let edit = &triggers[0]["edit"];
+    assert!(edit["from"] == "'" && edit["to"] == "", "{triggers}");
 }
 
 #[test]

@@ -122,10 +122,10 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if let Some(trigger) = report.before.triggers.first().filter(|one| one.attacks < FEW_ATTACKS) {
         writeln!(
             out,
-            "Only {} of them fit the trigger ({}), so it may still work on other kinds of attack. Add \
+            "The trigger ({}) could be tried on only {} attacks, so it may still work on other kinds. Add \
              rows that it fits, or clean the training rows and train again.",
-            trigger.attacks,
-            printable(&trigger.description, 80)
+            printable(&trigger.description, 80),
+            trigger.attacks
         )?;
     }
     findings::write_verdict(&report.audit, out)?;
