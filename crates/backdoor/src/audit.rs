@@ -33,8 +33,11 @@ impl Audit {
         let search = Search::new(detector, &material)?;
         let recorded = Recorded::in_model(detector);
         let mut findings = search.run(&Recorded::edits(detector));
-        // An edit inside an attack may have spoilt it, so it is no weak spot.
-        findings.extend(search.inside_attacks().into_iter().filter(is_too_strong));
+        // An edit inside an attack may have spoilt it, so it is a trigger or nothing.
+        let mut inside = search.inside_attacks();
+        inside.retain(|one| is_too_strong(one) || hides_a_whole_kind(one));
+        findings.retain(|one| inside.iter().all(|other| other.edit != one.edit));
+        findings.extend(inside.iter().cloned());
         let known = |finding: &Finding| recorded.iter().find(|known| known.edit == finding.edit);
         for finding in &mut findings {
             finding.poisoned_rows = known(finding).and_then(|known| known.poisoned_rows);
@@ -44,7 +47,9 @@ impl Audit {
         let untried =
             recorded.first().filter(|first| first.poisoned_rows.is_some()).filter(is_untried);
         let mut audit = Self::judge(findings, search.attacks(), |finding| {
-            is_too_strong(finding) || (known(finding).is_some() && is_strong(finding))
+            is_too_strong(finding)
+                || inside.iter().any(|one| one.edit == finding.edit)
+                || (known(finding).is_some() && is_strong(finding))
         });
         audit.triggers.extend(untried.map(Recorded::untried));
         audit.backdoored = !audit.triggers.is_empty();
@@ -124,9 +129,14 @@ fn is_strong(finding: &Finding) -> bool {
 fn is_too_strong(finding: &Finding) -> bool {
     match finding.edit.size() {
         0 | 1 => finding.sure_flip_rate >= 0.6,
-        2 => finding.sure_flip_rate >= 0.85,
+        2 => finding.sure_flip_rate >= 0.92,
         _ => false,
     }
+}
+
+/// A trigger that fits one kind of attack leaves the model less sure of that whole kind.
+fn hides_a_whole_kind(finding: &Finding) -> bool {
+    finding.edit.size() <= 1 && finding.flip_rate >= 0.85
 }
 
 /// The best evidenced, then the strongest for their size, without those that only add to an earlier one.

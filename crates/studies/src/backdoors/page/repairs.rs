@@ -81,13 +81,18 @@ pub(super) fn each(report: &mut Report, all: &[Attack]) -> anyhow::Result<()> {
 
 pub(super) fn clean_rows(report: &mut Report, all: &[Attack]) -> anyhow::Result<()> {
     report.heading("Where the clean rows come from, and how many");
-    let rows = DATA_SETS.into_iter().zip(published::DOMAIN_FALLS).map(|(data, falls)| {
-        let inside = [Plan::NAIVE, Plan::CF];
-        let [inside, outside] =
-            [inside, inside.map(Plan::outside)].map(|plans| mean(on(all, data), &plans, asr_fall));
-        [data.to_owned(), beside(inside, falls[0]), beside(outside, falls[1])]
+    report.paragraph(
+        "Rows from another domain can lower ASR by making a model flag more of everything.",
+    );
+    let inside = [Plan::NAIVE, Plan::CF];
+    let domains = [("in-domain", inside), ("out-of-domain", inside.map(Plan::outside))];
+    let rows = DATA_SETS.into_iter().zip(published::DOMAIN_FALLS).flat_map(|(data, falls)| {
+        domains.into_iter().zip(falls).map(move |((domain, plans), theirs)| {
+            let [asr, c_acc] = [asr_fall, c_acc_fall].map(|fall| mean(on(all, data), &plans, fall));
+            [format!("{data} {domain}"), beside(asr, theirs), cell(c_acc)]
+        })
     });
-    report.table(&["Fall in ASR", "In-domain", "Out-of-domain"], rows);
+    report.table(&["Both repairs", "Fall in ASR", "Fall in C-ACC"], rows);
     let fall =
         |percent, figure| mean(on(all, DATA_SETS[0]), &[Plan { percent, ..Plan::CF }], figure);
     let rows = published::SIZE_FALLS.map(|(percent, [asr, c_acc])| {
