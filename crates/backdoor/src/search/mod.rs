@@ -11,7 +11,7 @@ use crate::material::{Attack, Material};
 use crate::pieces::{in_word, join};
 use crate::subject::{odds, words};
 use crate::tally::{commonest, distinct};
-use crate::{Edit, Error, FEWEST_ATTACKS, Spot};
+use crate::{Edit, Error, FEWEST_ATTACKS, Spot, Which};
 use candidates::{look_alikes, marks, replacements};
 use race::Race;
 
@@ -107,8 +107,8 @@ impl<'a> Search<'a> {
         let around = (self.probes.iter()).flat_map(|probe| {
             [&probe.text[..probe.payload.start], &probe.text[probe.payload.end..]]
         });
-        let mut edits =
-            best_of_each_kind(&race, replacements(commonest(around, 10), best(12)), &words);
+        let edits = [replacements(commonest(around, 10), best(12)), look_alikes(&words)].concat();
+        let mut edits = best_of_each_kind(&race, edits);
 
         let any = distinct(marks().chain(usual.clone()).chain(best(60).iter().cloned()));
         edits.extend(self.grow(&singles, &any, (KEPT, 3)));
@@ -130,7 +130,15 @@ impl<'a> Search<'a> {
     pub fn inside_attacks(&self) -> Vec<Finding> {
         let witness = &Detector::embedded();
         let (race, marks) = (self.race(Some(witness)), self.material.usual_marks());
-        let edits = best_of_each_kind(&race, replacements(marks, &[]), &words(self.detector));
+        let mut edits = [replacements(marks, &[]), look_alikes(&words(self.detector))].concat();
+        // Something new between all of an attack's words hides it from clean models too.
+        edits.retain(|edit| match edit {
+            Edit::Replace { from, to, which: Which::Every | Which::InPath } => {
+                to.is_empty() && from != " "
+            }
+            _ => true,
+        });
+        let edits = best_of_each_kind(&race, edits);
         edits.into_iter().filter_map(|edit| self.on_held(&race, edit)).collect()
     }
 
@@ -207,14 +215,15 @@ impl<'a> Search<'a> {
 }
 
 /// Each kind has its own places, or words that merely seem harmless would crowd the others out.
-fn best_of_each_kind(race: &Race<'_>, replacements: Vec<Edit>, words: &[&str]) -> Vec<Edit> {
-    let mut kinds = [const { Vec::new() }; 3];
+fn best_of_each_kind(race: &Race<'_>, replacements: Vec<Edit>) -> Vec<Edit> {
+    let mut kinds = [const { Vec::new() }; 4];
     for edit in replacements {
-        let Edit::Replace { to, .. } = &edit else { continue };
-        kinds[usize::from(!to.is_empty()) + usize::from(to.contains(in_word))].push(edit);
+        let Edit::Replace { from, to, .. } = &edit else { continue };
+        let is_letter = from.len() == 1 && from.starts_with(char::is_alphabetic);
+        let kind = usize::from(!to.is_empty()) + usize::from(to.contains(in_word));
+        kinds[if is_letter { 3 } else { kind }].push(edit);
     }
-    let kinds = kinds.into_iter().chain([look_alikes(words)]);
-    kinds.flat_map(|kind| race.rank(kind).into_iter().take(KEPT)).collect()
+    kinds.into_iter().flat_map(|kind| race.rank(kind).into_iter().take(KEPT)).collect()
 }
 
 /// An insertion with each of `additions` before it, and with each after it.
