@@ -202,8 +202,9 @@ impl<'a> Route<'a> {
         self.readings.get_or_init(|| Readings::of(self.target))
     }
 
-    pub(crate) fn query(&self) -> &[u8] {
-        split_query(self.target).1
+    /// The query that every server reads: some cut the target at a `#`, and some do not.
+    pub(crate) fn sure_query(&self) -> &[u8] {
+        if self.target.contains(&b'#') { b"" } else { split_query(self.target).1 }
     }
 
     fn possible_sites(&self) -> impl Iterator<Item = &'a Site> {

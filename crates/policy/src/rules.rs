@@ -37,7 +37,7 @@ impl Exclusion {
         any(&self.methods, |method| method.0 == route.method)
             && any(&self.clients, |network| route.client.is_surely_in(network))
             && any(&self.routes, |pattern| is_everywhere(pattern, route.readings()))
-            && self.query.iter().all(|(name, wanted)| has_only(route.query(), name, wanted))
+            && self.query.iter().all(|(name, wanted)| has_only(route.sure_query(), name, wanted))
     }
 
     pub(crate) fn covers(&self, field: &Field<'_>, class: Class) -> bool {

@@ -135,6 +135,7 @@ fn presets_cover_editors_and_nothing_public() {
     assert!(passes(&policy, "/wp-json/wp/v2/posts/4", "content", XSS));
     assert!(passes(&policy, "/index.php?rest_route=%2Fwp%2Fv2%2Fposts%2F4", "content", XSS));
     assert!(!passes(&policy, "/index.php?rest_route=/wp/v2/posts&rest.route=/x", "content", XSS));
+    assert!(!passes(&policy, "/index.php?a=1#&rest_route=/wp/v2/posts", "content", XSS));
     assert!(!passes(&policy, "/wp-comments-post.php", "comment", XSS));
     assert!(passes(&policy, "/admin/blog/post/3/change/", "body", XSS));
     assert!(!passes(&policy, "/admin/login/", "username", SQLI));

@@ -46,12 +46,14 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Named {
+    /// The page's address, as it was watched
     #[arg(value_parser = page)]
     url: PageUrl,
 }
 
 #[derive(clap::Args)]
 struct Numbered {
+    /// The page's address, as it was watched
     #[arg(value_parser = page)]
     url: PageUrl,
     /// A version's number in the history [default: the latest]
@@ -62,7 +64,13 @@ struct Numbered {
 pub async fn run(Args { action, json, store }: Args) -> anyhow::Result<Outcome> {
     let history = History::new(store.open()?);
     match action {
-        None => history.pages().await?.iter().try_for_each(|report| print(report, json))?,
+        None => {
+            let pages = history.pages().await?;
+            if pages.is_empty() {
+                eprintln!("No page has been watched here. `bartizan watch URL` starts.");
+            }
+            pages.iter().try_for_each(|report| print(report, json))?
+        }
         Some(Action::History(Named { url })) => {
             for version in history.versions(&url.to_string()).await? {
                 let subject = format!("{}  version {}", version.time, version.number);
