@@ -18,6 +18,8 @@ fn model(even_odds: f32) -> ModelFile {
     let mut file = Detector::embedded().to_file();
     let mut settings: Value = file.settings().unwrap();
     settings["even_odds"] = json!(even_odds);
+    // Where even lies also decides how many judges are asked.
+    settings["judges"] = json!(1);
     file.set_settings(&settings);
     file
 }
