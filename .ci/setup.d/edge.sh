@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# What crates/bartizan/tests/deploy/edge.rs runs, and cargo-deny.
+# What crates/bartizan/tests/deploy/edge.rs and package.rs run, and cargo-deny.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(haproxy prometheus)
+packages=(haproxy prometheus dpkg-dev binutils)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"

@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use bartizan_request::{Exceeded, Extractor, Field, Limits};
+use bartizan_request::{ExtractError, Extractor, Field, Limits};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let [piece, request @ ..] = input {
@@ -14,13 +14,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let is_compressed = request.windows(9).any(|name| name.eq_ignore_ascii_case(b"encoding:"));
         // A small piece has paid for less work than the whole body.
         assert!(
-            is_compressed || cut == Err(Exceeded::Work) || whole == cut || whole.is_err() && cut.is_err(),
+            is_compressed || cut == Err(ExtractError::Work) || whole == cut || whole.is_err() && cut.is_err(),
             "{whole:?}\n{cut:?}"
         );
     }
 });
 
-fn fields(request: &[u8], piece: usize) -> Result<Vec<(String, Vec<u8>)>, Exceeded> {
+fn fields(request: &[u8], piece: usize) -> Result<Vec<(String, Vec<u8>)>, ExtractError> {
     let end = request.windows(2).position(|pair| pair == b"\n\n").unwrap_or(request.len());
     let (head, body) = (&request[..end], request.get(end + 2..).unwrap_or_default());
     let mut lines = head.split(|&byte| byte == b'\n');

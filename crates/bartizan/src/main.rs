@@ -10,6 +10,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::Outcome;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const FIRST_STEPS: &str = "To begin:
   bartizan demo
   bartizan serve --upstream http://127.0.0.1:3000 --mode monitor

@@ -11,7 +11,7 @@ mod rig;
 
 use std::process::Command;
 
-use bartizan_request::{Exceeded, Extractor, Field, Limits, Request, Step};
+use bartizan_request::{ExtractError, Extractor, Field, Limits, Request, Step};
 use frameworks::{Framework, Value, on_the_wire};
 use memchr::memmem;
 use mutations::Generator;
@@ -60,7 +60,7 @@ fn compare(framework: &Framework, cases: &[(Vec<Shown>, Request)]) -> (u64, u64)
     (values, differences)
 }
 
-fn shown(request: &Request) -> Result<Vec<Shown>, Exceeded> {
+fn shown(request: &Request) -> Result<Vec<Shown>, ExtractError> {
     let mut shown = Vec::new();
     let sink = &mut |field: &Field<'_>| {
         let (name, text) = (letters(field.name), visible(field.text));
@@ -78,7 +78,7 @@ fn shown(request: &Request) -> Result<Vec<Shown>, Exceeded> {
 fn was_shown(value: &Value, shown: &[Shown]) -> bool {
     // No application asks for such a name. Parsers make them of JSON or XML that is sent as a form,
     // and of escapes that they cannot decode.
-    if value.name.iter().any(|byte| b"\"<{%=".contains(byte)) {
+    if value.name.iter().any(|byte| b"\"<{%=?".contains(byte)) {
         return true;
     }
     let name = letters(&value.name);

@@ -63,8 +63,14 @@ fn a_watched_page_has_history_and_can_be_accepted() {
     let (_, diff) = run("pages diff page.html");
     assert!(diff.contains("- Tea House\n") && diff.contains("+ Your security is low\n"), "{diff}");
     assert_eq!(run("pages accept page.html 9").0, 2);
+    assert_eq!(run("pages accept page.html 2").0, 2, "an empty answer is no page");
     assert_eq!(run("pages accept page.html").0, 0);
     assert_eq!(run("watch page.html --once").0, 0);
+
+    let skimming = format!("{DEFACED}<script src=//evil.example/a.js></script>");
+    std::fs::write(folder.path().join("page.html"), skimming).unwrap();
+    assert_eq!(run("watch page.html --once").0, 1);
+    assert!(run("pages diff page.html").1.contains("! new script //evil.example/a.js"));
 }
 
 #[test]

@@ -152,7 +152,7 @@ impl Config {
         let rest = SiteSection::default();
         let sections = [&rest].into_iter().chain(self.site.iter().map(Spanned::get_ref));
         let sites = sections.enumerate().map(|(index, own)| self.site_settings(index, own));
-        let patches = self.rule_files.patches.iter().cloned();
+        let patches = self.rule_files.patches().cloned();
         bartizan_policy::Settings {
             sites: sites.collect(),
             allow: self.allow.clone(),

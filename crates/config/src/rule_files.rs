@@ -36,10 +36,13 @@ pub struct Stamp(Vec<(PathBuf, Option<(SystemTime, u64)>)>);
 pub struct RuleFiles {
     /// From just before they were read.
     pub stamp: Stamp,
-    /// A sentence for each rule that cannot be honoured.
+    /// A sentence for each rule that cannot be honoured, and for each folder without rules.
     pub skipped: Vec<String>,
+    /// How many rules cannot be honoured.
+    unsupported: usize,
     pub(crate) client_data: ClientData,
-    pub(crate) patches: Vec<Arc<Rule>>,
+    /// By file. The list is empty for a file whose rules were all skipped.
+    patches: BTreeMap<PathBuf, Vec<Arc<Rule>>>,
 }
 
 impl RuleSources {
@@ -59,12 +62,21 @@ impl RuleSources {
             files.client_data.lists.insert(name.clone(), Arc::new(read_list(path)?));
         }
         files.client_data.databases = self.read_databases()?;
-        for (path, mode) in self.patch_files()? {
+        let patch_files = self.patch_files()?;
+        for (given, _) in &self.patches {
+            let folder = std::path::absolute(given).map_err(ConfigError::unreadable(given))?;
+            if !patch_files.keys().any(|file| file.starts_with(&folder)) {
+                files.skipped.push(format!("{} holds no .yaml or .yml file", given.display()));
+            }
+        }
+        for (path, mode) in patch_files {
+            let own = files.patches.entry(path.clone()).or_default();
             let bytes = fs::read(&path).map_err(ConfigError::unreadable(&path))?;
             for patch in virtual_patches(&encoding_rs::UTF_8.decode(&bytes).0, mode) {
                 match patch {
-                    Ok(patch) => files.patches.push(Arc::new(patch)),
+                    Ok(patch) => own.push(Arc::new(patch)),
                     Err(why) => {
+                        files.unsupported += 1;
                         files.skipped.push(format!("skipped a rule in {}: {why}", path.display()))
                     }
                 }
@@ -110,11 +122,26 @@ impl RuleSources {
 }
 
 impl RuleFiles {
+    /// Keeps the `running` patches of each file that is still there but has no usable rule left, so
+    /// that a broken download takes no protection away.
+    pub fn keep_broken_from(&mut self, running: &Self) {
+        for (path, own) in self.patches.iter_mut().filter(|(_, own)| own.is_empty()) {
+            if let Some(old) = running.patches.get(path).filter(|old| !old.is_empty()) {
+                own.clone_from(old);
+                self.skipped.push(format!("the earlier rules of {} stay in force", path.display()));
+            }
+        }
+    }
+
+    pub(crate) fn patches(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.patches.values().flatten()
+    }
+
     /// A line for each list, and one for the virtual patches.
     pub fn describe(&self) -> impl Iterator<Item = String> {
         let lists = self.client_data.lists.iter();
         let lists = lists.map(|(name, list)| format!("networks in {name}: {}", list.count()));
-        let (used, skipped) = (self.patches.len(), self.skipped.len());
+        let (used, skipped) = (self.patches().count(), self.unsupported);
         lists.chain(
             (used + skipped > 0).then(|| format!("virtual patches: {used}, skipped: {skipped}")),
         )

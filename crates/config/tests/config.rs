@@ -33,6 +33,7 @@ fn errors_name_the_line_and_the_fix() {
         ("[[deny]]\nroute = '/posts/:id'", 2, "{name}"),
         ("[[deny]]\nroute = '/a'\n[[deny]]\nname = 'b'", 3, "every request"),
         ("[[deny]]\nroute = '/a'\nunless.clints = '::1'", 3, "`clients`"),
+        ("[[deny]]\nroute = '/a'\nunless = {}", 3, "switch its rule off"),
         ("[[deny]]\nroute = '/a'\nuser_agent.has = 'b'", 3, "`contains`"),
         ("[[deny]]\n\nquery.id.pattern = '('", 3, "unclosed group"),
         ("[[deny]]\nclients = 'country:Germany'", 2, "country:DE"),
@@ -91,4 +92,19 @@ fn a_file_saved_on_windows_reads_the_same_or_names_the_cause() {
     }
     let error = load(b"[[site]]\r\npath = '/caf\xe9'").unwrap_err().to_string();
     assert!(error.contains("line 2: this is not UTF-8"), "{error}");
+}
+
+#[test]
+fn the_annotated_file_is_valid_as_it_is_and_with_every_line_in_use() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../packaging/bartizan.toml");
+    let text = fs::read_to_string(path).unwrap();
+    parse(&text).unwrap();
+    let in_use = text.replace("\n# ", "\n");
+    parse(&in_use).unwrap();
+
+    // The error for an unknown key lists all that there are.
+    let error = parse("no_such_key = 1").unwrap_err().to_string();
+    let keys = error.split_once("expected one of").unwrap().1.split('`').skip(1).step_by(2);
+    let missing = Vec::from_iter(keys.filter(|key| !in_use.contains(key)));
+    assert_eq!(missing, ["upstreams"], "only an alias is left out");
 }

@@ -1,6 +1,6 @@
 use bartizan_corpus::Content;
 use bartizan_request::target::origin_form;
-use bartizan_request::{Exceeded, Extractor, Field, FieldSink, Limits, Place, SiteHosts};
+use bartizan_request::{ExtractError, Extractor, Field, FieldSink, Limits, Place, SiteHosts};
 use serde::{Deserialize, Serialize};
 
 /// What a model takes as one text.
@@ -35,7 +35,7 @@ impl Reader {
         target: &[u8],
         headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
         sink: &mut dyn FieldSink,
-    ) -> Result<(), Exceeded> {
+    ) -> Result<(), ExtractError> {
         let Some(line) = &mut self.line else {
             return self.extractor.head(target, headers, sink);
         };
@@ -44,7 +44,7 @@ impl Reader {
     }
 
     /// Reads the next piece of the body.
-    pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         match &mut self.line {
             Some(line) => self.extractor.body(piece, &mut AsLines { line: Some(line), sink }),
             None => self.extractor.body(piece, sink),
@@ -52,7 +52,7 @@ impl Reader {
     }
 
     /// Reads what was held back, once the body has ended.
-    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         match &mut self.line {
             Some(line) => self.extractor.finish(&mut AsLines { line: Some(line), sink }),
             None => self.extractor.finish(sink),
@@ -83,7 +83,7 @@ impl Reader {
     }
 
     /// Reads a lone value: as a parameter, or as a line that is already decoded.
-    pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         if self.line.is_none() {
             return self.extractor.value(value, sink);
         }

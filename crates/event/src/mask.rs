@@ -68,8 +68,10 @@ pub fn excerpt(field: &Field<'_>, span: Range<usize>) -> [String; 3] {
     if is_value && PASSWORDS.include(field.name) {
         return [String::new(), WITHHELD.to_owned(), String::new()];
     }
-    // What an XML `value` attribute holds is named by another attribute, which is not known here.
-    let is_named_so = || TOKENS.include(field.name) || field.name.ends_with(b"@value");
+    // In a list of `name` and `value` pairs, what a value holds is said by another field.
+    let is_pair =
+        || [&b"@value"[..], b".value", b"[value]"].iter().any(|it| field.name.ends_with(it));
+    let is_named_so = || TOKENS.include(field.name) || is_pair();
     masked_parts(field.text, span, field.place == Place::Cookie || (is_value && is_named_so()))
 }
 
@@ -347,6 +349,8 @@ mod tests {
         assert_eq!(label(&Field { name: b"hunter", role: Role::Name, ..field }), "cookie:******");
         assert_eq!(label(&Field { name: b"theme", ..field }), "cookie:theme");
         let field = Field { place: Place::Body, name: b"input.@value", ..field };
+        assert_eq!(excerpt(&field, 6..14), ["******", "<script>", ""]);
+        let field = Field { name: b"form[2].value", ..field };
         assert_eq!(excerpt(&field, 6..14), ["******", "<script>", ""]);
     }
 

@@ -1,5 +1,6 @@
 //! Sets of clients: by network, by a list in a file, and by country or autonomous system.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
@@ -9,8 +10,33 @@ use bartizan_values::{InvalidNetwork, List, Network};
 use maxminddb::{LookupResult, MaxMindDbError, Reader, WithinOptions, path};
 use serde::Deserialize;
 
-use crate::matcher::Bias;
-use crate::{Client, Route};
+/// Who sent a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
+    /// The client at this address.
+    At(IpAddr),
+    /// A proxy at this address, on behalf of someone that we cannot name.
+    Behind(IpAddr),
+    /// The request came from a file that names no client.
+    Unknown,
+}
+
+impl Client {
+    /// Its address, or that of the proxy before it.
+    pub fn address(self) -> Option<IpAddr> {
+        match self {
+            Self::At(address) | Self::Behind(address) => Some(address),
+            Self::Unknown => None,
+        }
+    }
+}
+
+/// Where one client is, once a rule has asked.
+#[derive(Default)]
+pub(crate) struct Location {
+    country: OnceCell<Option<[u8; 2]>>,
+    system: OnceCell<Option<u32>>,
+}
 
 /// The clients that a rule names: `["10.0.0.0/8", "file:blocked.txt", "country:DE", "asn:64500"]`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -82,17 +108,11 @@ impl From<List<Entry>> for Clients {
 }
 
 impl Clients {
-    pub(crate) fn include(&self, route: &Route<'_>, bias: Bias) -> bool {
-        let address = match (route.client, bias) {
-            (Client::At(address), _) | (Client::Behind(address), Bias::Possibly) => address,
-            // A proxy's own address must not earn favours for everyone behind it.
-            (Client::Behind(_) | Client::Unknown, _) => return false,
-        };
-        let data = &route.policy.client_data;
+    pub(crate) fn include(&self, address: IpAddr, data: &ClientData, location: &Location) -> bool {
         let is_listed =
             |path: &String| data.lists.get(path).is_some_and(|list| list.contains(address));
-        let country = || *route.country.get_or_init(|| data.find(address, Geography::country));
-        let system = || *route.system.get_or_init(|| data.find(address, Geography::system));
+        let country = || *location.country.get_or_init(|| data.find(address, Geography::country));
+        let system = || *location.system.get_or_init(|| data.find(address, Geography::system));
         self.networks.contains(address)
             || self.lists.iter().any(is_listed)
             || (!self.countries.is_empty()

@@ -9,9 +9,10 @@ use bartizan_detect::Class;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::bias::Bias;
 use crate::matcher::field::{Check, FieldTest, Name, Zones};
 use crate::matcher::value::{Anchor, Predicate, Text, Transform};
-use crate::matcher::{Bias, Condition, Test, Tree};
+use crate::matcher::{Condition, Test, Tree};
 use crate::{Action, Mode, Rule};
 
 /// Why a rule of a file is skipped.

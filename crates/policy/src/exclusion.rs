@@ -7,8 +7,9 @@ use bartizan_values::List;
 use serde::Deserialize;
 
 use crate::Clients;
+use crate::bias::Bias;
+use crate::matcher::Matcher;
 use crate::matcher::keys::table_with_keys;
-use crate::matcher::{Bias, Matcher};
 use crate::pattern::{FieldPattern, RoutePattern, split_label};
 
 /// What is remembered of a request with a finding.

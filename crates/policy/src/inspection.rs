@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bartizan_detect::{Class, Reader};
 use bartizan_event::Finding;
 use bartizan_profile::{Anomaly, Check, Detail, Deviation, Observation, Observer};
-use bartizan_request::{CacheScope, Exceeded, Field, FieldSink, Place};
+use bartizan_request::{CacheScope, ExtractError, Field, FieldSink, Place};
 
 use crate::matcher::{Matches, Parameter};
 use crate::referer::{Referer, is_referer};
@@ -20,7 +20,7 @@ pub struct Inspection {
     reader: Reader,
     sinks: Sinks,
     referer: Option<Box<Referer>>,
-    exceeded: Option<Exceeded>,
+    exceeded: Option<ExtractError>,
     /// Whether the client is exempt from every rule but virtual patches.
     is_allowed: bool,
 }

@@ -21,19 +21,24 @@
 
 mod access;
 mod behaviour;
+mod bias;
 mod clients;
+mod counted_values;
 mod crowdsec;
 mod events;
 mod exclusion;
 mod explain;
 mod inspection;
+mod judge;
 mod matcher;
 mod mixed;
+mod mode;
 mod pattern;
 mod policy;
 mod proposal;
 mod rate_limit;
 mod referer;
+mod request_head;
 mod review;
 mod rules;
 mod secrets;
@@ -48,18 +53,21 @@ pub use behaviour::{
     Cause, Checks, ChecksTable, Conduct, Credentials, CredentialsReader, Hold, MissingPath, Sender,
     Tracker,
 };
-pub use clients::{ClientData, Clients, Geography, Networks};
+pub use clients::{Client, ClientData, Clients, Geography, Networks};
+pub use counted_values::CountedValues;
 pub use crowdsec::{Unsupported, virtual_patches};
 pub use events::{typed_endpoint, with_group_keys};
 pub use exclusion::{Exclusion, Flagged};
 pub use explain::ScoredField;
 pub use inspection::{Conclusion, Inspection};
+pub use mode::{Mode, Sensitivity};
 pub use pattern::{HostPattern, PatternError, RoutePattern};
-pub use policy::{Client, Headers, Policy, Route};
+pub use policy::{Policy, Route};
 pub use proposal::{Proposal, ProposalError};
-pub use rate_limit::{Allowance, CountedValues};
+pub use rate_limit::Allowance;
+pub use request_head::{Headers, RequestHead};
 pub use review::{Count, Group, Review};
 pub use rules::{Action, Denial, RateLimit, Rule};
-pub use site::{Limits, Mode, Sensitivity, Settings, Site, SiteExclusion};
+pub use site::{Limits, Settings, Site, SiteExclusion};
 pub use template::route_template;
 pub use verdict::{Verdict, anomaly_finding};

@@ -1,23 +1,20 @@
 //! Finds the site that a request is for, and the rules and exclusions that it meets.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use bartizan_detect::{Detector, Reader};
-use bartizan_profile::{Detail, Head, Observation, Profile};
-use bartizan_request::path::{Readings, Segments};
-use bartizan_request::target::split_absolute;
-use bartizan_request::{Request, SiteHosts, VerdictCache};
+use bartizan_profile::{Head, Profile};
+use bartizan_request::{SiteHosts, VerdictCache};
 
-use crate::matcher::{Bias, Matches, RuleSet};
+use crate::bias::Bias;
+use crate::matcher::{Matches, RuleSet};
 use crate::pattern::{Comparison, RoutePattern};
-use crate::{
-    Checks, ClientData, Clients, Conduct, Exclusion, Inspection, Rule, Settings, Site, Verdict,
-};
+use crate::{Client, ClientData, Clients, Exclusion, Headers, RequestHead, Rule, Settings, Site};
 
 /// A detector and the settings under which it judges.
 pub struct Policy {
@@ -32,7 +29,7 @@ pub struct Policy {
     /// site for any host under the empty name.
     by_host: HashMap<Vec<u8>, Vec<usize>>,
     allowed: Clients,
-    pub(crate) client_data: ClientData,
+    client_data: ClientData,
     /// Those of every site.
     rules: Arc<RuleSet<Rule>>,
     /// For each site, its own.
@@ -41,42 +38,25 @@ pub struct Policy {
     pub(crate) has_exclusions: bool,
 }
 
-/// Gives a request's headers by their number, from 0.
-pub type Headers<'a> = dyn Fn(usize) -> Option<(&'a str, &'a [u8])> + 'a;
-
-/// Who sent a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Client {
-    /// The client at this address.
-    At(IpAddr),
-    /// A proxy at this address, on behalf of someone that we cannot name.
-    Behind(IpAddr),
-    /// The request came from a file that names no client.
-    Unknown,
-}
-
 /// Where a request is going, and so which settings and rules it meets.
 pub struct Route<'a> {
     /// The site whose settings hold. Of several that the path could mean, the strictest.
     pub site: &'a Site,
-    /// Who sent it.
-    pub client: Client,
     /// The local address of the request's connection. A link to it leads to the site itself.
     pub listener: Option<SocketAddr>,
     pub(crate) policy: &'a Policy,
     host: &'a [u8],
-    pub(crate) method: &'a str,
-    pub(crate) target: &'a [u8],
+    request: RequestHead<'a>,
     /// Other sites that an ambiguous path could mean.
     rivals: Vec<&'a Site>,
-    headers: &'a Headers<'a>,
-    /// Whether it is that of the address in a `Referer`, whose method is not known.
-    pub(crate) is_referer: bool,
-    readings: OnceCell<Readings<'a>>,
-    resolved_paths: OnceCell<Vec<Vec<u8>>>,
-    fragment_start: OnceCell<Option<usize>>,
-    pub(crate) country: OnceCell<Option<[u8; 2]>>,
-    pub(crate) system: OnceCell<Option<u32>>,
+}
+
+impl<'a> Deref for Route<'a> {
+    type Target = RequestHead<'a>;
+
+    fn deref(&self) -> &RequestHead<'a> {
+        &self.request
+    }
 }
 
 impl Policy {
@@ -134,66 +114,6 @@ impl Policy {
         &self.sites
     }
 
-    /// The verdict on a request that is already in memory.
-    pub fn judge(&self, request: &Request) -> Verdict {
-        self.judge_from(request, None)
-    }
-
-    /// As [`judge`](Self::judge), with the exclusions and denials that name the client's network.
-    pub fn judge_from(&self, request: &Request, client: Option<IpAddr>) -> Verdict {
-        self.inspect(request, client, |route| Inspection::new(route).for_verdict()).finish()
-    }
-
-    /// What a request in memory can teach a profile, unless it is over a limit.
-    pub fn observe(
-        &self,
-        request: &Request,
-        client: Option<IpAddr>,
-        detail: Detail,
-    ) -> Option<Observation> {
-        self.inspect(request, client, |route| Inspection::observing(route, detail))
-            .conclusion()
-            .observation
-    }
-
-    /// What a request in memory shows of its client, and what its site looks for.
-    pub fn conduct(&self, request: &Request, client: Option<IpAddr>) -> (Conduct, Checks) {
-        self.with_route(request, client, |route| {
-            let conclusion = read(request, Inspection::new(route).for_verdict()).conclusion();
-            (Conduct::of(route, Some(&conclusion)), route.site.behaviour)
-        })
-    }
-
-    fn inspect(
-        &self,
-        request: &Request,
-        client: Option<IpAddr>,
-        start: impl FnOnce(&Route<'_>) -> Inspection,
-    ) -> Inspection {
-        read(request, self.with_route(request, client, start))
-    }
-
-    fn with_route<R>(
-        &self,
-        request: &Request,
-        client: Option<IpAddr>,
-        work: impl FnOnce(&Route<'_>) -> R,
-    ) -> R {
-        let header = request.header_pairs().find(|(name, _)| name.eq_ignore_ascii_case("host"));
-        let (host, target) = split_absolute(&request.target)
-            .unwrap_or((header.unwrap_or_default().1, &request.target));
-        let client = client.map_or(Client::Unknown, Client::At);
-        let headers = |at| {
-            request.headers.get(at).map(|(name, value): &(String, Vec<u8>)| (&**name, &**value))
-        };
-        work(&self.route(&request.method, host, target, client).with_headers(&headers))
-    }
-
-    /// The verdict on a request whose one parameter is `value`.
-    pub fn judge_value(&self, value: &[u8]) -> Verdict {
-        Inspection::of_value(&self.route("GET", b"", b"/", Client::Unknown), value)
-    }
-
     /// Where a request is going. `host` is as its `Host` header gives it, and `target` has no host.
     pub fn route<'a>(
         &'a self,
@@ -202,14 +122,15 @@ impl Policy {
         target: &'a [u8],
         client: Client,
     ) -> Route<'a> {
-        let (mut site, mut rivals, readings) = (&self.sites[0], Vec::new(), OnceCell::new());
+        let request = RequestHead::new(method, target, client, &self.detector, &self.client_data);
+        let (mut site, mut rivals) = (&self.sites[0], Vec::new());
         if !self.by_host.is_empty() {
             let host = host_name(host);
             match self.candidates(&host).next() {
                 None => {}
                 Some(whole_host) if whole_host.path.depth() == 0 => site = whole_host,
                 Some(_) => {
-                    let paths = readings.get_or_init(|| Readings::of(target)).iter();
+                    let paths = request.readings().iter();
                     rivals.extend(paths.map(|path| {
                         let mut candidates = self.candidates(&host);
                         candidates.find(|site| site.path.is_prefix_of(path)).unwrap_or(site)
@@ -222,25 +143,7 @@ impl Policy {
                 }
             }
         }
-        let (headers, is_referer) = (&|_| None, false);
-        let (resolved_paths, fragment_start, country, system) = Default::default();
-        Route {
-            site,
-            client,
-            listener: None,
-            policy: self,
-            host,
-            method,
-            target,
-            rivals,
-            headers,
-            is_referer,
-            readings,
-            resolved_paths,
-            fragment_start,
-            country,
-            system,
-        }
+        Route { site, listener: None, policy: self, host, request, rivals }
     }
 
     /// Sites for the exact host, then for each wildcard from the longest, then for any host.
@@ -253,18 +156,14 @@ impl Policy {
 
 impl<'a> Route<'a> {
     /// Shows rules and exclusions the request's headers. Without this it has none for them.
-    pub fn with_headers(self, headers: &'a Headers<'a>) -> Self {
-        Self { headers, ..self }
-    }
-
-    /// The request's headers, in their order.
-    pub fn headers(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {
-        (0..).map_while(self.headers)
+    pub fn with_headers(mut self, headers: &'a Headers<'a>) -> Self {
+        self.request.headers = headers;
+        self
     }
 
     /// Whether the client is exempt from denials, rate limits, bans and challenges.
     pub fn is_allowed(&self) -> bool {
-        self.policy.allowed.include(self, Bias::Surely)
+        self.is_from(&self.policy.allowed, Bias::Surely)
     }
 
     /// Whether every reading of the path matches one of these routes.
@@ -287,29 +186,10 @@ impl<'a> Route<'a> {
     /// The route of the address in its `Referer`, if that is on the same host.
     pub(crate) fn referring(&self, host: &[u8], target: &'a [u8]) -> Option<Self> {
         (host_name(host) == host_name(self.host)).then(|| {
-            let route = self.policy.route("GET", self.host, target, self.client);
-            Self { is_referer: true, ..route.with_headers(self.headers) }
+            let mut route = self.policy.route("GET", self.host, target, self.client);
+            route.request.is_referer = true;
+            route.with_headers(self.headers)
         })
-    }
-
-    pub(crate) fn has_json_body(&self) -> bool {
-        let mut types =
-            self.headers().filter(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-        types.any(|(_, value)| {
-            let media = value.split(|&byte| byte == b';').next().unwrap_or(value);
-            media.windows(4).any(|word| word.eq_ignore_ascii_case(b"json"))
-        })
-    }
-
-    /// Where the target has a `#`, which no browser sends.
-    pub(crate) fn fragment_start(&self) -> Option<usize> {
-        *self.fragment_start.get_or_init(|| memchr::memchr(b'#', self.target))
-    }
-
-    /// Each reading of the path, as one text.
-    pub(crate) fn resolved_paths(&self) -> &[Vec<u8>] {
-        let text = |path: &Segments<'_>| [&b"/"[..], &path.join(&b'/')].concat();
-        self.resolved_paths.get_or_init(|| self.readings().iter().map(text).collect())
     }
 
     pub(crate) fn head(&self) -> Head<'a> {
@@ -322,29 +202,9 @@ impl<'a> Route<'a> {
         self.policy.detector.reader(self.site.limits.extraction).for_site(hosts)
     }
 
-    pub(crate) fn readings(&self) -> &Readings<'a> {
-        self.readings.get_or_init(|| Readings::of(self.target))
-    }
-
     fn possible_sites(&self) -> impl Iterator<Item = &'a Site> {
         [self.site].into_iter().chain(self.rivals.iter().copied())
     }
-}
-
-impl Client {
-    /// Its address, or that of the proxy before it.
-    pub fn address(self) -> Option<IpAddr> {
-        match self {
-            Self::At(address) | Self::Behind(address) => Some(address),
-            Self::Unknown => None,
-        }
-    }
-}
-
-fn read(request: &Request, mut inspection: Inspection) -> Inspection {
-    inspection.head(&request.target, request.header_pairs());
-    inspection.body(&request.body);
-    inspection
 }
 
 /// A `Host` header in lower case, without its port or final dot. Empty if no DNS name is that long.

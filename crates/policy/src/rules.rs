@@ -8,8 +8,9 @@ use bartizan_event::{Class, Context, Finding};
 use bartizan_values::{List, Period};
 use serde::Deserialize;
 
+use crate::bias::Bias;
+use crate::matcher::Matcher;
 use crate::matcher::keys::{Keys, table_with_keys};
-use crate::matcher::{Bias, Matcher};
 use crate::rate_limit::{Parameter, Status};
 use crate::{Allowance, Clients, Mode};
 

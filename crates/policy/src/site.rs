@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use bartizan_detect::Detector;
-use serde::Deserialize;
-
 use crate::pattern::{HostPattern, RoutePattern};
-use crate::{Checks, ClientData, Clients, Exclusion, Flagged, Rule};
+use crate::{Checks, ClientData, Clients, Exclusion, Flagged, Mode, Rule, Sensitivity};
 
 /// Every site, and what holds for them all.
 #[derive(Debug)]
@@ -90,41 +87,6 @@ impl Site {
     pub(crate) fn is_stricter_than(&self, other: &Self) -> bool {
         let rank = |site: &Self| (site.mode == Mode::Block, site.sensitivity as u8);
         rank(self) > rank(other)
-    }
-}
-
-/// What is done about an attack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// It is refused.
-    #[default]
-    Block,
-    /// It is recorded, and passes.
-    Monitor,
-}
-
-/// The trade between missed attacks and false alarms.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Sensitivity {
-    /// Fewer false alarms.
-    Low,
-    /// The model's own threshold.
-    #[default]
-    Normal,
-    /// Fewer missed attacks.
-    High,
-}
-
-impl Sensitivity {
-    /// The score from which a span is an attack.
-    pub fn threshold(self) -> f32 {
-        match self {
-            Self::Low => 0.8,
-            Self::Normal => Detector::THRESHOLD,
-            Self::High => 0.25,
-        }
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bartizan_event::{Class, Context, Finding, mask};
 use bartizan_profile::Anomaly;
-use bartizan_request::Exceeded;
+use bartizan_request::ExtractError;
 
 /// What a request turned out to be.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub enum Verdict {
     /// With the span that scored highest.
     Attack(Finding),
     /// Nothing was found, but not all of the request could be read.
-    OverLimit(Exceeded),
+    OverLimit(ExtractError),
     /// Nothing was found, but a denial matched. With its name, if it has one.
     Denied(Option<Arc<str>>),
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bartizan_request::is_same_header;
 use http::{HeaderName, HeaderValue};
 
 use crate::http::{Header, Kind};
@@ -51,9 +52,8 @@ impl HeaderEdits {
     /// Whether a header of this name is removed or replaced. So is a twin such as `X_User` for
     /// `X-User`, since CGI servers read both as one.
     pub(crate) fn drops(&self, name: &str) -> bool {
-        let folded = |b: u8| if b.is_ascii_alphanumeric() { b.to_ascii_lowercase() } else { b'-' };
         let mut names = self.set.iter().map(|(name, _)| name).chain(&self.remove);
-        names.any(|own| own.bytes().map(folded).eq(name.bytes().map(folded)))
+        names.any(|own| is_same_header(own.as_bytes(), name.as_bytes()))
     }
 
     pub(crate) fn added(&self) -> impl Iterator<Item = Header<'_>> {

@@ -23,9 +23,8 @@ pub(crate) fn read(header: &[u8], out: &mut Emitter<'_>) {
             } else {
                 out.value(b"", pair)
             }
-            // Rack reads `+` as a space. Between base64 digits, a space would change nothing.
-            let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-            if value.contains(&b'+') && !value.iter().all(is_base64) {
+            // Rack reads `+` as a space.
+            if value.contains(&b'+') {
                 out.with_buffer(
                     |plain| percent::decode_form(value, plain),
                     |out, plain| out.value(label, plain),

@@ -9,10 +9,8 @@ use crate::decode::byte_classes::ByteClasses;
 use crate::decode::comments::CommentStyle;
 use crate::decode::{base64, binary, comments, escapes, percent};
 use crate::json::{Json, JsonError, Token, TokenKind};
-use crate::{
-    Ambiguity, CacheScope, Exceeded, Field, FieldSink, Limits, Place, Role, SiteHosts, Step, Steps,
-    WorkBudget, xml,
-};
+use crate::state::RequestState;
+use crate::{Ambiguity, CacheScope, ExtractError, Field, FieldSink, Place, Role, Step, Steps, xml};
 
 /// Advertising redirects reach eight layers. The same number bounds all the work on a value as a
 /// multiple of its length, since one layer can be read in several ways.
@@ -30,58 +28,6 @@ const XML_BYTE_COST: usize = 50;
 /// Once the sink has decided, it is shown this much more, so that an event can list the other
 /// flagged fields of an ordinary form.
 const WORK_AFTER_DECISION: usize = 2_000_000;
-
-/// What the parsers of one request share.
-pub(crate) struct RequestState {
-    pub limits: Limits,
-    pub site_hosts: Option<SiteHosts>,
-    pub work: WorkBudget,
-    is_decided: bool,
-    decompressed: u64,
-    exceeded: Option<Exceeded>,
-    ambiguity: Option<Ambiguity>,
-    /// How many ambiguities have been noted.
-    ambiguities: usize,
-    /// A hash of all but the text that the sink's verdicts depend on.
-    settings_key: Option<u64>,
-    buffer_pool: Vec<Vec<u8>>,
-}
-
-impl RequestState {
-    pub fn new(limits: Limits) -> Self {
-        Self {
-            limits,
-            site_hosts: None,
-            work: WorkBudget::new(),
-            is_decided: false,
-            decompressed: 0,
-            exceeded: None,
-            ambiguity: None,
-            ambiguities: 0,
-            settings_key: None,
-            buffer_pool: Vec::new(),
-        }
-    }
-
-    /// Adds to the budget for `bytes` that the client sent.
-    pub fn earn(&mut self, bytes: usize) {
-        if !self.is_decided {
-            self.work.earn((bytes as u64).saturating_mul(self.limits.work.into()));
-        }
-    }
-
-    pub fn outcome(&self) -> Result<(), Exceeded> {
-        self.exceeded.or(self.work.is_exhausted().then_some(Exceeded::Work)).map_or(Ok(()), Err)
-    }
-
-    pub fn final_outcome(&self) -> Result<(), Exceeded> {
-        self.outcome().and(self.ambiguity.map(Exceeded::Ambiguous).map_or(Ok(()), Err))
-    }
-
-    pub fn held_bytes(&self) -> usize {
-        self.buffer_pool.iter().map(Vec::capacity).sum()
-    }
-}
 
 /// Where parsers put the names and values that they find.
 pub(crate) struct Emitter<'a> {
@@ -136,6 +82,7 @@ impl<'a> Emitter<'a> {
             self.with_step(Step::Binary, |this| {
                 let slot = Slot { name, role: Role::Value, is_parsed: false };
                 this.text_runs(slot, bytes, binary::MIN_RUN_IN_PIECE);
+                binary::short_texts(bytes).for_each(|text| this.start(slot, text));
             });
         }
     }
@@ -159,7 +106,7 @@ impl<'a> Emitter<'a> {
         if self.charge(text.len() * XML_BYTE_COST) {
             match xml::values(name, text, &mut |name, text| self.value(name, text)) {
                 Ok(()) => {}
-                Err(Exceeded::Ambiguous(ambiguity)) => self.note_ambiguity(ambiguity),
+                Err(ExtractError::Ambiguous(ambiguity)) => self.note_ambiguity(ambiguity),
                 Err(reason) => self.refuse(reason),
             }
         }
@@ -209,11 +156,11 @@ impl<'a> Emitter<'a> {
         let limit = self.state.limits.decompressed_bytes;
         self.state.decompressed += bytes as u64;
         if self.state.decompressed > limit {
-            self.refuse(Exceeded::DecompressedBytes(limit));
+            self.refuse(ExtractError::DecompressedBytes(limit));
         }
     }
 
-    pub fn refuse(&mut self, reason: Exceeded) {
+    pub fn refuse(&mut self, reason: ExtractError) {
         self.state.exceeded.get_or_insert(reason);
     }
 
@@ -275,7 +222,7 @@ impl<'a> Emitter<'a> {
             return self.emit(slot, text);
         }
         if self.layer >= MAX_LAYERS || text.len() > self.layer_bytes_left {
-            return self.refuse(Exceeded::Encodings(MAX_LAYERS));
+            return self.refuse(ExtractError::Encodings(MAX_LAYERS));
         }
         if self.charge(LAYER_COST + text.len() * LAYER_BYTE_COST) {
             if !slot.is_parsed {

@@ -1,9 +1,10 @@
 use crate::body::{Body, BodyHeaders};
 use crate::charset::Charset;
 use crate::decode::percent;
-use crate::emitter::{Emitter, RequestState};
+use crate::emitter::Emitter;
 use crate::form::Form;
-use crate::{Exceeded, FieldSink, Limits, Place, Role, SiteHosts, Step, cookie, target};
+use crate::state::RequestState;
+use crate::{ExtractError, FieldSink, Limits, Place, Role, SiteHosts, Step, cookie, target};
 
 /// Turns one request into fields, in bounded time and memory. The fields do not depend on how the
 /// body was cut into pieces.
@@ -35,7 +36,7 @@ impl Extractor {
         target: &[u8],
         headers: impl Iterator<Item = (&'h str, &'h [u8])> + Clone,
         sink: &mut dyn FieldSink,
-    ) -> Result<(), Exceeded> {
+    ) -> Result<(), ExtractError> {
         let mut size = target.len();
         for (name, value) in headers.clone() {
             self.body_headers.note(name.as_bytes(), value);
@@ -70,7 +71,7 @@ impl Extractor {
     }
 
     /// Reads the next piece of the body.
-    pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn body(&mut self, piece: &[u8], sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         if !piece.is_empty() {
             self.state.earn(piece.len());
             let mut out = Emitter::new(&mut self.state, sink, Place::Body);
@@ -84,7 +85,7 @@ impl Extractor {
     }
 
     /// Reads whatever the end of the request completes. Call it also if there is no body.
-    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn finish(&mut self, sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         if let Some(mut body) = self.body.take() {
             body.finish(&mut Emitter::new(&mut self.state, sink, Place::Body));
         }
@@ -92,7 +93,7 @@ impl Extractor {
     }
 
     /// Reads a lone value as if it were a query parameter that has been URL-decoded once.
-    pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), Exceeded> {
+    pub fn value(&mut self, value: &[u8], sink: &mut dyn FieldSink) -> Result<(), ExtractError> {
         self.state.earn(value.len());
         Emitter::new(&mut self.state, sink, Place::Query).value(b"", value);
         self.state.final_outcome()

@@ -108,7 +108,7 @@ pub trait FieldSink {
     fn second_reading(&mut self, _place: Place, _name: &[u8], _value: &[u8]) {}
 
     /// Whether no further field could make the request pass. The extractor then soon stops, even
-    /// within a piece of the body, and may report [`Exceeded::Work`](crate::Exceeded::Work).
+    /// within a piece of the body, and may report [`ExtractError::Work`](crate::ExtractError::Work).
     fn is_decided(&self) -> bool {
         false
     }

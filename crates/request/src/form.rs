@@ -66,7 +66,7 @@ impl Form {
 
     /// Returns how much of `block` it took; the rest must start the next block.
     pub fn feed(&mut self, block: &[u8], last: bool, out: &mut Emitter<'_>) -> usize {
-        let near_end = block.len().saturating_sub("%u004".len());
+        let near_end = block.len().saturating_sub("%4".len());
         let cut_escape = memrchr(b'%', &block[near_end..]).filter(|_| !last);
         let block = &block[..cut_escape.map_or(block.len(), |at| near_end + at)];
         match self.is_second_reading {
@@ -177,6 +177,17 @@ impl Form {
 
     fn show(&self, name: &[u8], role: Role, text: &[u8], out: &mut Emitter<'_>) {
         out.text(name, role, text);
+        if let wide @ ([Some(_), _] | [_, Some(_)]) = &[name, text].map(percent::decode_wide) {
+            let (name, text) =
+                (wide[0].as_deref().unwrap_or(name), wide[1].as_deref().unwrap_or(text));
+            out.with_step(Step::Percent, |out| {
+                out.second_reading(|out| out.text(name, role, text))
+            });
+        }
+        // Express files `[]a` under an index, so no exclusion by name may cover it.
+        if name.starts_with(b"[]") {
+            out.second_reading(|out| out.text(b"", role, text));
+        }
         for charset in &self.charsets {
             // Django converts a name or a value only if it has a `%`, so any pairing can occur.
             let (new_name, new_text) = (charset.decode(name), charset.decode(text));

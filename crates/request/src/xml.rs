@@ -12,7 +12,7 @@ use crate::bytes::split_once;
 use crate::charset::Charset;
 use crate::decode::escapes;
 use crate::field::shortened;
-use crate::{Ambiguity, Exceeded};
+use crate::{Ambiguity, ExtractError};
 
 /// What a document that is converted from the middle of its declaration needs put before it.
 pub(crate) const DECLARATION_START: &[u8] = b"<?xml ";
@@ -51,7 +51,7 @@ pub(crate) fn declared_charsets(text: &[u8]) -> Result<(Vec<Charset>, usize), Am
 /// Names each value `element` or `element.@attribute`, after `name`. An element's text is all the
 /// text directly within it. Entities that the document declares are expanded, and the others stay
 /// for the next layer of decoding.
-pub(crate) fn values(name: &[u8], xml: &[u8], visit: Visitor<'_>) -> Result<(), Exceeded> {
+pub(crate) fn values(name: &[u8], xml: &[u8], visit: Visitor<'_>) -> Result<(), ExtractError> {
     let xml = String::from_utf8_lossy(xml);
     let mut reader = Reader::from_str(&xml);
     let config = reader.config_mut();
@@ -93,7 +93,7 @@ impl Element {
         tag: &BytesStart<'_>,
         entities: &mut Entities,
         visit: Visitor<'_>,
-    ) -> Result<Self, Exceeded> {
+    ) -> Result<Self, ExtractError> {
         let (mut name, mut text) = (outer.to_vec(), Vec::new());
         extend_name(&mut name, b"", tag.local_name().as_ref());
         let element_len = name.len();
@@ -129,7 +129,7 @@ struct Entities {
 }
 
 impl Entities {
-    fn declare(&mut self, doctype: &[u8]) -> Result<(), Exceeded> {
+    fn declare(&mut self, doctype: &[u8]) -> Result<(), ExtractError> {
         const KEYWORD: &[u8] = b"<!ENTITY";
         for at in memmem::find_iter(doctype, KEYWORD) {
             let rest = doctype[at + KEYWORD.len()..].trim_ascii_start();
@@ -138,26 +138,31 @@ impl Entities {
             if let [quote @ (b'"' | b'\''), quoted @ ..] = rest.trim_ascii_start() {
                 let mut value = Vec::new();
                 escapes::decode(split_once(quoted, *quote).0, &mut value);
-                self.room = self.room.checked_sub(value.len()).ok_or(Exceeded::Work)?;
+                self.room = self.room.checked_sub(value.len()).ok_or(ExtractError::Work)?;
                 if self.declared.insert(name.to_vec(), value.into()).is_some() {
-                    return Err(Exceeded::Ambiguous(Ambiguity::Entity));
+                    return Err(ExtractError::Ambiguous(Ambiguity::Entity));
                 }
             }
         }
         Ok(())
     }
 
-    fn reference(&mut self, name: &[u8], depth: usize, out: &mut Vec<u8>) -> Result<(), Exceeded> {
+    fn reference(
+        &mut self,
+        name: &[u8],
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), ExtractError> {
         let Some(value) = self.declared.get(name).cloned() else {
             [b"&", name, b";"].iter().for_each(|piece| out.extend_from_slice(piece));
             return Ok(());
         };
         let room = self.room.checked_sub(value.len() + 1).filter(|_| depth < MAX_ENTITY_DEPTH);
-        self.room = room.ok_or(Exceeded::Work)?;
+        self.room = room.ok_or(ExtractError::Work)?;
         self.expand(&value, depth + 1, out)
     }
 
-    fn expand(&mut self, text: &[u8], depth: usize, out: &mut Vec<u8>) -> Result<(), Exceeded> {
+    fn expand(&mut self, text: &[u8], depth: usize, out: &mut Vec<u8>) -> Result<(), ExtractError> {
         let mut pieces = text.split(|&byte| byte == b'&');
         out.extend_from_slice(pieces.next().unwrap_or_default());
         for piece in pieces {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use bartizan_request::{
-    CacheScope, Exceeded, Extractor, Field, FieldSink, Limits, SiteHosts, VerdictCache,
+    CacheScope, ExtractError, Extractor, Field, FieldSink, Limits, SiteHosts, VerdictCache,
 };
 use base64::prelude::*;
 use proptest::prelude::*;
@@ -21,7 +21,7 @@ fn extract(
     headers: &[(&str, &str)],
     body: &[u8],
     piece: usize,
-) -> Result<Fields, Exceeded> {
+) -> Result<Fields, ExtractError> {
     let mut fields = Vec::new();
     let mut sink = |field: &Field<'_>| {
         fields.push((field.label(), String::from_utf8_lossy(field.text).into_owned()))
@@ -297,14 +297,17 @@ fn limits_are_refusals() {
     let bomb = gzip(&vec![b'a'; 5 << 20]);
     assert_eq!(
         refusal(&[("Content-Encoding", "gzip")], &bomb),
-        Exceeded::DecompressedBytes(4 << 20)
+        ExtractError::DecompressedBytes(4 << 20)
     );
-    assert_eq!(refusal(&[JSON], "[".repeat(600).as_bytes()), Exceeded::Nesting(512));
+    assert_eq!(refusal(&[JSON], "[".repeat(600).as_bytes()), ExtractError::Nesting(512));
     assert_eq!(
         refusal(&[FORM], format!("q=%{}3c", "25".repeat(40)).as_bytes()),
-        Exceeded::Encodings(24)
+        ExtractError::Encodings(24)
     );
-    assert_eq!(refusal(&[("Content-Encoding", &"br,".repeat(5000))], b"x"), Exceeded::Encodings(6));
+    assert_eq!(
+        refusal(&[("Content-Encoding", &"br,".repeat(5000))], b"x"),
+        ExtractError::Encodings(6)
+    );
 }
 
 fn syntax_soup() -> impl Strategy<Value = Vec<u8>> {
@@ -443,12 +446,12 @@ fn a_window_too_large_for_http_is_refused_and_not_passed_unread() {
     };
     let read = |encoding, body: &[u8]| extract("/", &[("Content-Encoding", encoding)], body, 3);
     assert_holds(&read("zstd", &zstd(23)).unwrap(), "body", ATTACK);
-    assert_eq!(read("zstd", &[zstd(20), zstd(24)].concat()), Err(Exceeded::Window));
+    assert_eq!(read("zstd", &[zstd(20), zstd(24)].concat()), Err(ExtractError::Window));
 
     let large = brotli::enc::BrotliEncoderParams { large_window: true, ..Default::default() };
     let mut body = Vec::new();
     brotli::BrotliCompress(&mut ATTACK.as_bytes(), &mut body, &large).unwrap();
-    assert_eq!(read("br", &body), Err(Exceeded::Window));
+    assert_eq!(read("br", &body), Err(ExtractError::Window));
 }
 
 #[test]
@@ -513,7 +516,7 @@ fn work_is_bounded_by_the_bytes_sent() {
         let (body, mut sink) = (brotli("a&".repeat(length).as_bytes()), Counter::default());
         let mut extractor = started("br", &mut sink);
         let outcome = extractor.body(&body, &mut sink).and_then(|()| extractor.finish(&mut sink));
-        assert_eq!(outcome, Err(Exceeded::Work));
+        assert_eq!(outcome, Err(ExtractError::Work));
         assert!(sink.fields < 40_000 + 40 * body.len(), "{}", sink.fields);
     }
 }

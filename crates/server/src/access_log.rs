@@ -27,6 +27,17 @@ pub struct AccessLog {
 }
 
 impl AccessLog {
+    /// Whether [`open`](Self::open) would succeed. It leaves no file behind.
+    pub fn check(path: &Path) -> Result<(), SetupError> {
+        let tried = match OpenOptions::new().append(true).open(path) {
+            _ if path.as_os_str() == "-" => return Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => std::path::absolute(path)
+                .and_then(|it| tempfile::tempfile_in(it.with_file_name(""))),
+            other => other,
+        };
+        tried.map(drop).map_err(|cause| SetupError::File { path: path.into(), cause })
+    }
+
     /// Appends to the file, or writes to standard output for `-`.
     pub fn open(
         path: &Path,

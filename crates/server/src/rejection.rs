@@ -8,7 +8,7 @@ use bartizan_event::{Detail, Finding, Reason};
 use bartizan_policy::{Cause, Hold, Refusal, Verdict};
 use bartizan_proxy::http::Head;
 use bartizan_proxy::{Error, Page, reason_phrase};
-use bartizan_request::Exceeded;
+use bartizan_request::ExtractError;
 
 /// nginx drops the body of a refusal. It is given the challenge in this header, and asks again with it.
 const RELAY: &str = "X-Bartizan-Challenge";
@@ -35,7 +35,7 @@ impl Rejection {
     pub fn of_verdict(verdict: Verdict) -> Option<Self> {
         match verdict {
             Verdict::Clean => None,
-            Verdict::OverLimit(ambiguous @ Exceeded::Ambiguous(_)) => {
+            Verdict::OverLimit(ambiguous @ ExtractError::Ambiguous(_)) => {
                 Some(Self::new(Reason::Malformed, ambiguous.status(), ambiguous))
             }
             Verdict::OverLimit(limit) => Some(Self::new(Reason::OverLimit, limit.status(), limit)),

@@ -101,7 +101,8 @@ impl Reloader {
             match files {
                 // A reload came in between.
                 _ if sources != self.setup.borrow().config.rule_sources() => {}
-                Ok(files) => {
+                Ok(mut files) => {
+                    files.keep_broken_from(&self.setup.borrow().config.rule_files);
                     self.setup.borrow_mut().config.rule_files = files;
                     self.apply(&self.dynamic.borrow());
                     self.describe_rule_files();
@@ -179,7 +180,8 @@ impl Reloader {
     }
 
     /// Does all that can fail before it changes anything.
-    fn replace(&self, setup: Setup, proxy: &Proxy) -> Result<(), SetupError> {
+    fn replace(&self, mut setup: Setup, proxy: &Proxy) -> Result<(), SetupError> {
+        setup.config.rule_files.keep_broken_from(&self.setup.borrow().config.rule_files);
         let (state, running) = (&self.state, proxy.listeners());
         let mut settings = Settings::build(&setup, &state.metrics, Some(&state.settings.load()))?;
         let watching = Watching::prepare(&mut settings, &state.store, &state.alerter)?;

@@ -41,6 +41,7 @@ impl Setup {
         Store::locate(self.config.database.as_deref(), &self.config.data_dir())?;
         let settings = Settings::build(self, &Metrics::new(), None)?;
         settings.watch.clone().map(Fetcher::new).transpose()?;
+        self.config.access_log.as_deref().map(AccessLog::check).transpose()?;
         let files = &self.config.rule_files;
         Ok([settings.describe(), files.describe().collect(), files.skipped.clone()].concat())
     }

@@ -6,9 +6,7 @@ use bartizan_event::Time;
 use bartizan_pages::{Cause, Inventory, Page, Verdict, digest};
 use bartizan_store::PageChange;
 
-use crate::alarm::Alarm;
-use crate::ledger::is_same_trouble;
-use crate::status::{BASELINE, COPY, HTML, INVENTORY, Report, Status, Undo, pack};
+use crate::status::{Alarm, BASELINE, COPY, HTML, INVENTORY, Report, Status, Undo, pack};
 use crate::{Error, History, Result, blocking};
 
 /// For this long, a change that was accepted on one page is accepted on the rest of its site.
@@ -89,11 +87,11 @@ impl History {
                 verdicts.into_iter().find(|it| it.0 == number).ok_or_else(nothing)?;
             let is_current = !status.verdict.state().is_good()
                 && (number == status.version
-                    || number > status.good_version && is_same_trouble(&verdict, &status.verdict));
+                    || number > status.good_version && verdict.is_same_trouble(&status.verdict));
             if verdict.state().is_good() || status.accepted.contains(&number) && !is_current {
                 return Ok(status);
             }
-            let evidence = self.file(url, number, HTML).await?.filter(|_| is_acceptable(&verdict));
+            let evidence = self.file(url, number, HTML).await?.filter(|_| verdict.is_acceptable());
             let evidence = String::from_utf8_lossy(&evidence.ok_or_else(nothing)?).into_owned();
             let inventory = self.file(url, number, INVENTORY).await?;
             let inventory = inventory.map(|json| serde_json::from_slice(&json)).transpose()?;
@@ -177,10 +175,4 @@ impl History {
             }
         }
     }
-}
-
-/// Whether a version with this verdict holds a page that could be the right one.
-pub(crate) fn is_acceptable(verdict: &Verdict) -> bool {
-    !verdict.state().is_good()
-        && !matches!(verdict.cause, Some(Cause::Status(_) | Cause::Failed(_) | Cause::Shielded))
 }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use bartizan_alerts::{Notice, Severity};
 use bartizan_event::Time;
-use bartizan_pages::{Cause, State, Verdict};
-use serde::{Deserialize, Serialize};
+use bartizan_pages::{Cause, State};
 
 use crate::Status;
 
@@ -15,32 +14,6 @@ const FLAPPING: u32 = 3;
 const CALM: Duration = Duration::from_secs(30 * 60);
 /// Past this many changes, a page that stays tampered raises no further alert.
 const MOST_CHANGES: usize = 200;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Alarm {
-    /// The trouble that the operator has been told of, and not of its end.
-    raised: Option<State>,
-    in_a_row: u32,
-    /// When the page last entered that trouble.
-    troubled: i64,
-    /// The ids of the changes that have been dealt with since the page was tampered with.
-    pub changes: Vec<String>,
-    /// Those that this page was the first of its site to report.
-    pub reported: Vec<String>,
-}
-
-impl Alarm {
-    /// The alarm of a page whose operator knows of `verdict`.
-    pub fn known(verdict: &Verdict) -> Self {
-        let changes = verdict.changes().iter().map(|change| change.id.clone()).collect();
-        Self { raised: Some(verdict.state()), changes, ..Self::default() }
-    }
-
-    pub fn is_attack(&self) -> bool {
-        self.raised.is_some_and(State::is_attacked)
-    }
-}
 
 /// Brings the alarm up to date with the status, and returns what to tell the operator.
 pub(crate) fn update(status: &mut Status, unreachable_after: Duration) -> Option<Notice> {
@@ -107,6 +80,8 @@ pub(crate) fn update(status: &mut Status, unreachable_after: Duration) -> Option
 
 #[cfg(test)]
 mod tests {
+    use bartizan_pages::Verdict;
+
     use super::*;
 
     /// The alerts for one check a minute: `d` is defaced, `u` unreachable and `.` good.

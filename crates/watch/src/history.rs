@@ -9,7 +9,6 @@ use bartizan_store::{PageChange, Store};
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
-use crate::accept::is_acceptable;
 use crate::status::{BASELINE, INVENTORY, OUTLINE, SCREENSHOT};
 use crate::{Error, Report, Result, Status, blocking};
 
@@ -92,7 +91,7 @@ impl History {
                 reason: verdict.cause.as_ref().map(ToString::to_string),
                 changes: verdict.changes().iter().map(|change| change.text.clone()).collect(),
                 accepted,
-                can_accept: !accepted && is_acceptable(&verdict),
+                can_accept: !accepted && verdict.is_acceptable(),
                 can_undo: status.undo.as_ref().is_some_and(|undo| undo.number == number),
                 passages: verdict.passages,
             }
@@ -101,6 +100,7 @@ impl History {
     }
 
     /// How the text of a version, by default the latest, differs from the good version before it.
+    /// Changes to its code are in its [`Version`].
     pub async fn diff(&self, url: &str, number: Option<i64>) -> Result<Vec<DiffLine>> {
         let number = number.unwrap_or(self.known(url).await?.version);
         let new = self.file(url, number, OUTLINE).await?;

@@ -59,6 +59,10 @@ impl Snapshot {
             [target, ..] if fetched.is_redirect() => baseline
                 .judge_redirect(target, host)
                 .unwrap_or_else(|| Cause::from(Failure::OtherHost(target.clone())).into()),
+            // Unlike a page that scripts fill, no bytes at all cannot be accepted as the right page.
+            _ if fetched.is_success() && fetched.body.trim_ascii().is_empty() => {
+                Cause::Failed("the answer is empty".into()).into()
+            }
             _ if !baseline.knows(&fetched.digest) => {
                 baseline.judge_with(model, page, inventory, fetched.status, host)
             }
@@ -77,7 +81,7 @@ impl Snapshot {
         let is_news = match state {
             State::Ok => !is_same || status.version != status.good_version,
             State::Changed => true,
-            State::Tampered => !is_same_trouble(old, &status.verdict),
+            State::Tampered => !old.is_same_trouble(&status.verdict),
             State::Defaced => !is_same || is_new_state,
             State::Unreachable => is_new_state,
         };
@@ -224,19 +228,6 @@ impl Ledger {
             }
         }
         Ok(notice.filter(|_| status.alarm.reported.len() > before))
-    }
-}
-
-/// Whether two verdicts are about the same thing, whatever else has changed on the page.
-pub(crate) fn is_same_trouble(a: &Verdict, b: &Verdict) -> bool {
-    match (&a.cause, &b.cause) {
-        (Some(Cause::Tampered(a)), Some(Cause::Tampered(b))) => {
-            a.iter().map(|it| &it.id).eq(b.iter().map(|it| &it.id))
-        }
-        _ => {
-            a.cause == b.cause
-                && a.passages.iter().map(|it| &it.text).eq(b.passages.iter().map(|it| &it.text))
-        }
     }
 }
 

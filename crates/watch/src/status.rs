@@ -6,7 +6,6 @@ use bartizan_store::StoredPage;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::alarm::Alarm;
 use crate::copy::NoCopy;
 
 /// The names of the files that are stored with a page or a version.
@@ -59,6 +58,33 @@ pub(crate) struct Status {
 pub(crate) struct ShieldStatus {
     pub is_visited: bool,
     pub no_copy: Option<NoCopy>,
+}
+
+/// What the operator has been told about a page.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Alarm {
+    /// The trouble that the operator has been told of, and not of its end.
+    pub raised: Option<State>,
+    pub in_a_row: u32,
+    /// When the page last entered that trouble.
+    pub troubled: i64,
+    /// The ids of the changes that have been dealt with since the page was tampered with.
+    pub changes: Vec<String>,
+    /// Those that this page was the first of its site to report.
+    pub reported: Vec<String>,
+}
+
+impl Alarm {
+    /// The alarm of a page whose operator knows of `verdict`.
+    pub fn known(verdict: &Verdict) -> Self {
+        let changes = verdict.changes().iter().map(|change| change.id.clone()).collect();
+        Self { raised: Some(verdict.state()), changes, ..Self::default() }
+    }
+
+    pub fn is_attack(&self) -> bool {
+        self.raised.is_some_and(State::is_attacked)
+    }
 }
 
 /// What it takes to undo the latest acceptance, beside the earlier baseline and copy.

@@ -4,6 +4,7 @@ mod browser;
 mod django;
 mod edge;
 mod mail;
+mod package;
 mod program;
 mod recipes;
 mod wordpress;

@@ -143,6 +143,20 @@ fn the_access_log_is_masked_reopened_and_readable_by_scan() {
 }
 
 #[test]
+fn check_tries_the_access_log_and_creates_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    for (path, status) in [("access", 0), ("missing/access", 2)] {
+        let config = folder.path().join("bartizan.toml");
+        fs::write(&config, format!("upstream = 'http://127.0.0.1:1'\naccess_log = '{path}'"))
+            .unwrap();
+        let mut check = std::process::Command::new(env!("CARGO_BIN_EXE_bartizan"));
+        let output = check.arg("check").arg("--config").arg(config).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{output:?}");
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
 fn a_site_has_its_own_block_page_and_headers() {
     let application = Application::answering(|_, peer| {
         peer.send("HTTP/1.1 204 OK\r\nServer: old\r\nX-Frame-Options: ALLOW\r\n\r\n");

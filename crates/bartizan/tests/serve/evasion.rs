@@ -244,6 +244,17 @@ fn an_excluded_field_carries_no_other() {
 }
 
 #[test]
+fn what_only_some_parsers_of_forms_and_cookies_read_is_inspected() {
+    let firewall = Firewall::before(&Application::start(), "exclude = [{ field = 'query:a' }]");
+    let (attack, junk) = (percent_encoded(SQL), "%98%01".repeat(20));
+    assert_blocked(&firewall, "query", get(&format!("/?%98={junk}'+OR+1=1--{junk}"), ""));
+    assert_blocked(&firewall, "query", get(&format!("/?[]a={attack}"), ""));
+    assert_blocked(&firewall, "query:q", get("/?q=%u003cscript>alert(1)%u003c/script>", ""));
+    let cookie = "Cookie: id=1+union+select+password+from+users+where+1=1";
+    assert_blocked(&firewall, "cookie:id", get("/", cookie));
+}
+
+#[test]
 fn a_refusal_says_what_was_ambiguous_and_monitor_mode_forwards() {
     let application = Application::start();
     let [blocking, monitoring] =
@@ -257,6 +268,7 @@ fn a_refusal_says_what_was_ambiguous_and_monitor_mode_forwards() {
         ("base64", parts(&[("name=\"a\"\r\nContent-Transfer-Encoding: base64", b"dA==ZWE=")])),
         ("boundary is declared twice", post("/", &format!("{MULTIPART}; boundary=other"), &body)),
         ("two different Content-Type", post("/", &format!("{MULTIPART}\n{FORM}"), &body)),
+        ("two different Content-Type", post("/", &format!("Content-Type:\n{JSON}"), "a=1")),
         ("unknown charset", get("/?q=tea", "Content-Type: text/plain; charset=cp500")),
     ] {
         let answer = blocking.ask(&request);

@@ -163,6 +163,22 @@ fn a_virtual_patch_blocks_and_can_be_excluded_or_only_tried() {
 }
 
 #[test]
+fn a_patch_file_that_breaks_keeps_its_rules_until_it_is_removed() {
+    let application = Application::start();
+    let files = [("patches/console.yaml", PATCH.as_bytes())];
+    let firewall = with_files(&application, &["--rules", "patches"], "", &files);
+    fs::write(firewall.path(files[0].0), "<html>Bad gateway: {").unwrap();
+    assert!(firewall.line("stay in force").contains("console.yaml"));
+    assert_eq!(firewall.status(console("/console", true)), 403);
+    firewall.reload("");
+    assert_eq!(firewall.status(console("/console", true)), 403);
+
+    fs::remove_file(firewall.path(files[0].0)).unwrap();
+    firewall.wait_for_status(&console("/console", true), 200);
+    firewall.line("patches holds no .yaml");
+}
+
+#[test]
 fn rules_hold_in_forward_auth_scan_eval_and_check() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("patch.yaml"), PATCH).unwrap();

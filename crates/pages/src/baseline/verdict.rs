@@ -79,6 +79,25 @@ impl Verdict {
         }
     }
 
+    /// Whether it is about the same thing as `other`, whatever else has changed on the page.
+    pub fn is_same_trouble(&self, other: &Self) -> bool {
+        match (&self.cause, &other.cause) {
+            (Some(Cause::Tampered(a)), Some(Cause::Tampered(b))) => {
+                a.iter().map(|it| &it.id).eq(b.iter().map(|it| &it.id))
+            }
+            (a, b) => {
+                let texts = other.passages.iter().map(|it| &it.text);
+                a == b && self.passages.iter().map(|it| &it.text).eq(texts)
+            }
+        }
+    }
+
+    /// Whether it is trouble, and yet about a page that could be the right one.
+    pub fn is_acceptable(&self) -> bool {
+        !self.state().is_good()
+            && !matches!(self.cause, Some(Cause::Status(_) | Cause::Failed(_) | Cause::Shielded))
+    }
+
     /// The state that follows from the cause.
     pub fn state(&self) -> State {
         use Cause::*;

@@ -3,6 +3,7 @@
 //! A request's [`Conduct`] and its answer earn points. A client with too many recent ones is put
 //! under a [`Hold`], during which it is challenged unless it shows a pass.
 
+mod checks;
 mod conduct;
 mod evidence;
 mod missing;
@@ -15,10 +16,10 @@ use std::time::Duration;
 
 use bartizan_event::{Time, subscriber};
 use bartizan_request::is_private;
-use serde::Deserialize;
 
 use crate::table::{Table, digest};
 use crate::{Client, Mode, Route};
+pub use checks::{Checks, ChecksTable};
 pub use conduct::Conduct;
 use evidence::{Evidence, Sign};
 pub use missing::MissingPath;
@@ -37,39 +38,6 @@ const HOLD: Duration = Duration::from_mins(10);
 const LONGEST_HOLD: Duration = Duration::from_hours(1);
 /// Offences are forgotten this long after the last hold has ended.
 const OFFENCES_KEPT: Duration = Duration::from_hours(24);
-
-/// The `behaviour` table: what a site looks for.
-#[derive(Clone, Copy, Debug)]
-pub struct Checks {
-    /// Different attacks, probes and missing paths.
-    pub scanning: bool,
-    /// Different attempts to sign in.
-    pub guessing: bool,
-}
-
-impl Default for Checks {
-    fn default() -> Self {
-        Self { scanning: true, guessing: true }
-    }
-}
-
-/// A `behaviour` table as it is written, with any key left out.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table such as { scanning = false, guessing = false }")]
-pub struct ChecksTable {
-    scanning: Option<bool>,
-    guessing: Option<bool>,
-}
-
-impl ChecksTable {
-    /// Takes the keys that are left out from `inherited`.
-    pub fn over(self, inherited: Checks) -> Checks {
-        Checks {
-            scanning: self.scanning.unwrap_or(inherited.scanning),
-            guessing: self.guessing.unwrap_or(inherited.guessing),
-        }
-    }
-}
 
 /// Why a request is challenged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::ops::{BitOr, RangeInclusive};
 
 use bartizan_detect::Detector;
+use bartizan_request::is_same_header;
 use bartizan_request::target::split_query;
 use percent_encoding::percent_decode;
 
+use super::Tree;
 use super::value::{Predicate, Text, Transform, ValueTest};
-use super::{Bias, Tree};
-use crate::Route;
+use crate::RequestHead;
+use crate::bias::Bias;
 
 /// A set of a request's parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -147,28 +149,28 @@ impl FieldTest {
             && !self.transforms.contains(&Transform::Length)
     }
 
-    pub fn tally_head(&self, route: &Route<'_>) -> Tally {
+    pub fn tally_head(&self, head: &RequestHead<'_>) -> Tally {
         let (mut tally, zones) = (Tally::default(), self.heeds());
         let mut see = |seen: Seen<'_>| {
             if zones.meets(seen.zone) {
-                self.see(seen, &mut tally, &route.policy.detector);
+                self.see(seen, &mut tally, head.detector);
             }
         };
         if zones.meets(Zones::METHOD | Zones::TARGET) {
-            see(Seen::new(Zones::METHOD, b"", route.method.as_bytes()));
-            see(Seen::new(Zones::TARGET, b"", route.target));
+            see(Seen::new(Zones::METHOD, b"", head.method.as_bytes()));
+            see(Seen::new(Zones::TARGET, b"", head.target));
         }
         if zones.meets(Zones::PATH) {
-            let path: Cow<'_, [u8]> = percent_decode(split_query(route.target).0).into();
+            let path: Cow<'_, [u8]> = percent_decode(split_query(head.target).0).into();
             see(Seen::new(Zones::PATH, b"", &path));
             // `/a//b` must not get past a rule for `/a/b`. A negated test would misfire, though.
             if !matches!(self.check, Check::Value(Tree::Not(_))) {
-                let others = route.resolved_paths().iter().filter(|other| ***other != *path);
+                let others = head.resolved_paths().iter().filter(|other| ***other != *path);
                 others.for_each(|other| see(Seen::new(Zones::PATH, b"", other)));
             }
         }
         if zones.meets(Zones::HEADERS | Zones::HEADER_NAMES) {
-            for (name, value) in route.headers().map(|(name, value)| (name.as_bytes(), value)) {
+            for (name, value) in head.headers().map(|(name, value)| (name.as_bytes(), value)) {
                 if matches!(&self.name, Name::Header(own) if own.len() != name.len()) {
                     continue;
                 }
@@ -177,7 +179,7 @@ impl FieldTest {
             }
         }
         if zones.meets(Zones::COOKIES | Zones::COOKIE_NAMES) {
-            for (name, value) in cookies(route) {
+            for (name, value) in cookies(head) {
                 see(Seen::new(Zones::COOKIE_NAMES, name, name));
                 if self.name.recognises(name).is_some() {
                     see(Seen::new(Zones::COOKIES, name, &Cow::from(percent_decode(value))));
@@ -186,9 +188,9 @@ impl FieldTest {
         }
         // Some servers cut the target at a `#`, and some do not.
         if zones.meets(Zones::QUERY)
-            && let Some(end) = route.fragment_start()
+            && let Some(end) = head.fragment_start()
         {
-            for (name, value) in form_urlencoded::parse(split_query(&route.target[..end]).1) {
+            for (name, value) in form_urlencoded::parse(split_query(&head.target[..end]).1) {
                 see(Seen {
                     is_sure: false,
                     ..Seen::new(Zones::QUERY, name.as_bytes(), value.as_bytes())
@@ -240,9 +242,8 @@ impl Name {
         match self {
             Self::Any => Some(true),
             Self::Matching(text) => text.matches(sent).then_some(true),
-            Self::Header(name) => {
-                is_same_header(sent, name).then(|| sent.eq_ignore_ascii_case(name.as_bytes()))
-            }
+            Self::Header(name) => is_same_header(sent, name.as_bytes())
+                .then(|| sent.eq_ignore_ascii_case(name.as_bytes())),
             Self::Parameter(name) => is_alike(sent, name).then(|| sent == name.as_bytes()),
             Self::Wildcard(start, end) => {
                 let rest = sent.get(start.len()..)?;
@@ -252,13 +253,6 @@ impl Name {
             }
         }
     }
-}
-
-/// CGI gives `X-Role` and `X_Role` one name.
-pub(crate) fn is_same_header(sent: &[u8], name: &str) -> bool {
-    let fold =
-        |byte: &u8| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'-' };
-    sent.len() == name.len() && sent.iter().map(fold).eq(name.as_bytes().iter().map(fold))
 }
 
 /// Whether some application reads the parameter `sent` as `name`, or as a part of it. ASP.NET
@@ -273,8 +267,8 @@ fn is_alike(sent: &[u8], name: &str) -> bool {
     })
 }
 
-fn cookies<'a>(route: &Route<'a>) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-    let headers = route.headers().filter(|(name, _)| name.eq_ignore_ascii_case("cookie"));
+fn cookies<'a>(head: &RequestHead<'a>) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+    let headers = head.headers().filter(|(name, _)| name.eq_ignore_ascii_case("cookie"));
     let pairs = headers.flat_map(|(_, header)| header.split(|&byte| byte == b';'));
     pairs.map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty()).map(|pair| {
         let (name, value) = pair.split_at(memchr::memchr(b'=', pair).unwrap_or(pair.len()));

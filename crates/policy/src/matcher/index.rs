@@ -9,13 +9,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use bartizan_request::is_same_header;
 use bartizan_request::target::split_query;
 use percent_encoding::percent_decode;
 
-use super::field::{Check, FieldTest, Name, Progress, Zones, is_same_header};
+use super::field::{Check, FieldTest, Name, Progress, Zones};
 use super::value::{Predicate, Transform};
 use super::{Matcher, Test, Tree};
-use crate::Route;
+use crate::RequestHead;
 use crate::clients::Networks;
 
 /// So few rules are quicker to try one by one.
@@ -113,29 +114,29 @@ impl<T: AsRef<Matcher>> RuleSet<T> {
     }
 
     /// The rules that could match, and the tests of those that need no look at the head.
-    pub(super) fn candidates(&self, route: &Route<'_>) -> (Cow<'_, [u32]>, &[Progress]) {
+    pub(super) fn candidates(&self, head: &RequestHead<'_>) -> (Cow<'_, [u32]>, &[Progress]) {
         let (mut found, mut open) = (Vec::new(), &self.open[..]);
         // The query then has a second reading, which only the head shows.
-        if !open.is_empty() && route.fragment_start().is_some() {
+        if !open.is_empty() && head.fragment_start().is_some() {
             found.extend(std::mem::take(&mut open).iter().map(|test| test.rule));
         }
         for trigger in &self.triggers {
             match &trigger.source {
-                Source::Path => trigger.search(split_query(route.target).0, &mut found),
+                Source::Path => trigger.search(split_query(head.target).0, &mut found),
                 Source::HeaderNames => {
-                    route
-                        .headers()
+                    head.headers()
                         .for_each(|(name, _)| trigger.search(name.as_bytes(), &mut found));
                 }
                 Source::Header(own) => {
-                    let named =
-                        route.headers().filter(|(name, _)| is_same_header(name.as_bytes(), own));
+                    let named = head
+                        .headers()
+                        .filter(|(name, _)| is_same_header(name.as_bytes(), own.as_bytes()));
                     named.for_each(|(_, value)| trigger.search(value, &mut found));
                 }
             }
         }
         let (rules, networks) = &self.by_client;
-        if route.client.address().is_some_and(|address| networks.contains(address)) {
+        if head.client.address().is_some_and(|address| networks.contains(address)) {
             found.extend(rules);
         }
         if found.is_empty() {

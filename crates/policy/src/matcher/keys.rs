@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::field::{Check, FieldTest, Name, Zones};
 use super::value::{Anchor, Predicate, Text};
-use super::{Bias, Condition, Test, Tree};
+use super::{Condition, Matcher, Test, Tree};
+use crate::bias::Bias;
 use crate::pattern::{PatternError, RoutePattern};
 
 /// Declares a table with the matcher's keys beside its own. `#[serde(flatten)]` would lose the
@@ -31,7 +32,7 @@ macro_rules! table_with_keys {
             parameters: $crate::matcher::keys::ByName,
             user_agent: $crate::matcher::keys::Wanted,
             file_name: $crate::matcher::keys::Wanted,
-            unless: bartizan_values::List<$crate::matcher::keys::Keys>,
+            unless: $crate::matcher::keys::Exceptions,
         }
     };
     (@with $(#[$meta:meta])* $visibility:vis struct $name:ident { $($own:tt)* }
@@ -61,6 +62,25 @@ table_with_keys! {
 }
 
 pub(crate) type ByName = BTreeMap<String, Wanted>;
+
+/// The tables under `unless`.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "List<Keys>")]
+pub(crate) struct Exceptions(List<Keys>);
+
+impl TryFrom<List<Keys>> for Exceptions {
+    type Error = &'static str;
+
+    fn try_from(tables: List<Keys>) -> Result<Self, Self::Error> {
+        let is_empty = |keys: &Keys| {
+            Matcher::from(keys.clone().keys().condition(Bias::Surely)).is_unconditional()
+        };
+        match tables.iter().any(is_empty) {
+            true => Err("an empty `unless` would switch its rule off: give it a key, or remove it"),
+            false => Ok(Self(tables)),
+        }
+    }
+}
 
 impl Keys {
     /// The cheapest tests come first.
@@ -99,7 +119,7 @@ impl Keys {
                 }));
             }
         }
-        let exceptions = self.unless.iter().flat_map(|list| list.iter().cloned());
+        let exceptions = self.unless.iter().flat_map(|list| list.0.iter().cloned());
         all.extend(
             exceptions.map(|mut it| Tree::Not(Box::new(it.keys().condition(bias.opposite())))),
         );

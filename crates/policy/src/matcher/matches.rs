@@ -7,7 +7,7 @@ use bartizan_request::{Field, Place, Role};
 
 use super::field::{Progress, Seen, Zones};
 use super::{Matcher, RuleSet, Test};
-use crate::Route;
+use crate::RequestHead;
 
 /// How much of a raw body is tested at once.
 const WINDOW: usize = 128 << 10;
@@ -42,19 +42,22 @@ struct Waiting<T> {
 
 impl<T: AsRef<Matcher>> Matches<T> {
     /// Decides all that the request line, the client and the headers can.
-    pub fn new<'s>(sets: impl IntoIterator<Item = &'s Arc<RuleSet<T>>>, route: &Route<'_>) -> Self
+    pub fn new<'s>(
+        sets: impl IntoIterator<Item = &'s Arc<RuleSet<T>>>,
+        head: &RequestHead<'_>,
+    ) -> Self
     where
         T: 's,
     {
         let (mut matched, mut waiting, mut heeded) = (Vec::new(), Vec::new(), Zones::default());
         for set in sets.into_iter().filter(|set| !set.is_empty()) {
-            let (candidates, open) = set.candidates(route);
+            let (candidates, open) = set.candidates(head);
             let mut tests = Vec::with_capacity(open.len() + 2 * candidates.len());
             tests.extend_from_slice(open);
             for &rule in candidates.iter() {
                 let (matcher, before) = (set.matcher(rule), tests.len());
                 let outcome = matcher.root.evaluate(&mut |&test| {
-                    let (outcome, progress) = start(rule, test, &matcher.tests[test], route);
+                    let (outcome, progress) = start(rule, test, &matcher.tests[test], head);
                     // A test that is not listed later is one that failed.
                     if outcome != Some(false) {
                         tests.push(progress);
@@ -74,7 +77,7 @@ impl<T: AsRef<Matcher>> Matches<T> {
             }
         }
         let is_json =
-            heeded.meets(Zones::BODY_ARGS | Zones::BODY_ARG_NAMES) && route.has_json_body();
+            heeded.meets(Zones::BODY_ARGS | Zones::BODY_ARG_NAMES) && head.has_json_body();
         Self { matched, waiting, heeded, is_json, raw_body: Vec::new(), is_body_long: false }
     }
 
@@ -192,10 +195,10 @@ impl<T: AsRef<Matcher>> Matches<T> {
 }
 
 /// A test's outcome by the head alone.
-fn start(rule: u32, at: usize, test: &Test, route: &Route<'_>) -> (Option<bool>, Progress) {
+fn start(rule: u32, at: usize, test: &Test, head: &RequestHead<'_>) -> (Option<bool>, Progress) {
     let decided = Progress { rule, test: at, ..Progress::default() };
-    let Test::Field(test) = test else { return (test.holds_for(route), decided) };
-    let tally = test.tally_head(route);
+    let Test::Field(test) = test else { return (test.holds_for(head), decided) };
+    let tally = test.tally_head(head);
     match test.outcome(tally, false) {
         None => (None, Progress { tally, ..Progress::open(rule, at, test) }),
         outcome => (outcome, Progress { tally, ..decided }),

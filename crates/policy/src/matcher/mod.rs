@@ -12,27 +12,13 @@ pub(crate) mod value;
 use bartizan_request::path::Readings;
 use serde::Deserialize;
 
-use crate::Route;
+use crate::RequestHead;
+use crate::bias::Bias;
 use crate::clients::Clients;
 use crate::pattern::{Comparison, RoutePattern};
 use field::FieldTest;
 pub(crate) use index::RuleSet;
 pub(crate) use matches::{Matches, Parameter};
-
-/// Which way a test leans where applications read a request in different ways.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Bias {
-    /// It holds only if it holds for every reading, as what relaxes the firewall must.
-    Surely,
-    /// It holds if it holds for any reading.
-    Possibly,
-}
-
-impl Bias {
-    pub fn opposite(self) -> Self {
-        if self == Self::Surely { Self::Possibly } else { Self::Surely }
-    }
-}
 
 /// Says which requests a rule is about.
 #[derive(Clone, Debug)]
@@ -151,13 +137,13 @@ impl Matcher {
 
 impl Test {
     /// `None` for a test of fields, which keeps a [`Tally`](field::Tally).
-    fn holds_for(&self, route: &Route<'_>) -> Option<bool> {
+    fn holds_for(&self, head: &RequestHead<'_>) -> Option<bool> {
         Some(match self {
             Self::Methods(methods, bias) => {
-                route.is_referer || has_method(methods, route.method, *bias)
+                head.is_referer || has_method(methods, head.method, *bias)
             }
-            Self::Routes(routes, bias) => has_route(routes, route.readings(), *bias),
-            Self::Clients(clients, bias) => clients.include(route, *bias),
+            Self::Routes(routes, bias) => has_route(routes, head.readings(), *bias),
+            Self::Clients(clients, bias) => head.is_from(clients, *bias),
             Self::Field(_) => return None,
         })
     }

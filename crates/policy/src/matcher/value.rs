@@ -13,7 +13,8 @@ use percent_encoding::percent_decode;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 
-use super::{Bias, Tree, has_route};
+use super::{Tree, has_route};
+use crate::bias::Bias;
 use crate::pattern::RoutePattern;
 
 /// A rule has already singled the value out, so half of the usual score will do.

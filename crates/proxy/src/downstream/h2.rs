@@ -21,6 +21,8 @@ use crate::worker::Worker;
 use crate::{Error, Handler, Limits, Peer};
 
 const STREAMS: u32 = 128;
+/// So many streams of a connection start at once.
+const BURST: usize = 2;
 /// How much of each answer may wait in memory for a client that reads slowly.
 const UNSENT: usize = 128 << 10;
 /// What each header takes in memory besides its text.
@@ -60,6 +62,7 @@ pub async fn serve(worker: Rc<Worker<impl Handler>>, peer: Peer, wire: Wire) {
                 if Rc::strong_count(&peer) == 1 && request.body().is_end_stream() {
                     meter.taken(usize::MAX);
                 }
+                let is_busy = Rc::strong_count(&peer) > BURST;
                 let (parts, body) = request.into_parts();
                 let size = head_size(&parts);
                 let is_paid = meter.pay_for_head(size);
@@ -72,6 +75,11 @@ pub async fn serve(worker: Rc<Worker<impl Handler>>, peer: Peer, wire: Wire) {
                     let _memory = memory;
                     stream(&worker, &peer, parts, client).await;
                 })));
+                if is_busy {
+                    // A burst of streams starts one in each turn of the event loop, so that other
+                    // connections do not wait behind all of them.
+                    tokio::task::yield_now().await;
+                }
             }
             () = meter.refused.notified() => drop(worker.handler.unreadable(&peer, REFUSED.into())),
             () = worker.draining.cancelled(), if !is_closing => {

@@ -1,5 +1,7 @@
 use std::net::Ipv6Addr;
 
+use bartizan_request::is_same_header;
+
 use super::Malformed;
 
 /// More than any client lists, and few enough to compare with every header.
@@ -99,9 +101,7 @@ impl Kind {
     /// CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
     /// goes no further.
     fn of(name: &str) -> Self {
-        let folded = |b: u8| if b.is_ascii_alphanumeric() { b.to_ascii_lowercase() } else { b'-' };
-        let resembles =
-            |known: &str| known.len() == name.len() && known.bytes().eq(name.bytes().map(folded));
+        let resembles = |known: &str| is_same_header(known.as_bytes(), name.as_bytes());
         match Self::OF_NAME.iter().find(|(known, _)| resembles(known)) {
             None => Self::Other,
             Some(&(known, kind)) if name.eq_ignore_ascii_case(known) => kind,

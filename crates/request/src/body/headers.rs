@@ -20,6 +20,7 @@ pub(crate) struct BodyHeaders {
     /// How many multiparts and encodings enclose it.
     pub(super) depth: usize,
     pub(super) kind: ContentKind,
+    pub(super) has_content_type: bool,
     /// In the order in which the client applied them.
     pub(super) encodings: Vec<Encoding>,
     pub(super) transfer_encoding: Option<Encoding>,
@@ -86,7 +87,7 @@ impl BodyHeaders {
         let (kind, charsets) = (ContentKind::of(value), declared_charsets(value));
         let earlier = std::mem::replace(&mut self.kind, kind.clone().unwrap_or(ContentKind::Text));
         let earlier_charsets = std::mem::replace(&mut self.charsets, charsets?);
-        if earlier != ContentKind::Undeclared
+        if std::mem::replace(&mut self.has_content_type, true)
             && (earlier != self.kind || earlier_charsets != self.charsets)
         {
             return Err(Ambiguity::ContentType);

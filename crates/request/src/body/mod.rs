@@ -22,7 +22,7 @@ use crate::field::shortened;
 use crate::form::Form;
 use crate::json::{self, Json, JsonError};
 use crate::value_buffer::ValueBuffer;
-use crate::{Exceeded, Role, Step, xml};
+use crate::{ExtractError, Role, Step, xml};
 
 /// Readers see blocks of this size however the bytes arrived.
 const BLOCK: usize = 16 << 10;
@@ -117,7 +117,7 @@ impl Body {
     fn read(&mut self, block: &[u8], last: bool, out: &mut Emitter<'_>) {
         if self.readers.is_empty() {
             if self.headers.depth + self.headers.encodings.len() > MAX_DEPTH {
-                return out.refuse(Exceeded::Encodings(MAX_DEPTH));
+                return out.refuse(ExtractError::Encodings(MAX_DEPTH));
             }
             out.charge(BODY_COST);
             let text = block.strip_prefix("\u{feff}".as_bytes()).unwrap_or(block);
@@ -260,7 +260,9 @@ impl Parser {
         match self {
             Self::Json(json) => match out.json_block(name, json, block, last) {
                 Ok(taken) => return taken,
-                Err(JsonError::TooDeep) => out.refuse(Exceeded::Nesting(out.state.limits.nesting)),
+                Err(JsonError::TooDeep) => {
+                    out.refuse(ExtractError::Nesting(out.state.limits.nesting))
+                }
                 Err(JsonError::Malformed) => {
                     *self = Self::for_file(headers, block, out)
                         .unwrap_or(Self::Text(ValueBuffer::default(), Syntax::LooseJson));

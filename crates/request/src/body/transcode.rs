@@ -4,7 +4,7 @@ use crate::charset::CharsetDecoder;
 use crate::decode::{base64, hex};
 use crate::decompress::{Coding, DecompressError, Decompressor};
 use crate::emitter::Emitter;
-use crate::{Ambiguity, Exceeded, Step};
+use crate::{Ambiguity, ExtractError, Step};
 
 /// A decoder starts only once this much of its stream has arrived, or all of it. A client that
 /// sends less and stalls therefore holds no more memory than it sent.
@@ -145,8 +145,8 @@ impl Compressed {
         match outcome {
             Ok(()) => return,
             // An application might decode such a stream, so it must not pass unread.
-            Err(DecompressError::Window) => out.refuse(Exceeded::Window),
-            Err(DecompressError::TooLarge(_)) => out.refuse(Exceeded::Work),
+            Err(DecompressError::Window) => out.refuse(ExtractError::Window),
+            Err(DecompressError::TooLarge(_)) => out.refuse(ExtractError::Work),
             // The window may have been filled although nothing came out.
             Err(DecompressError::Corrupt(_)) => {
                 out.charge(decoder.held_bytes().saturating_sub(held_before) / 4);

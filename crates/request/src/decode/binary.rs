@@ -53,6 +53,12 @@ pub(crate) fn text_edges(bytes: &[u8]) -> [&[u8]; 2] {
     [runs.next(), runs.next_back()].map(Option::unwrap_or_default)
 }
 
+/// The unbroken texts in a piece that are under [`MIN_RUN_IN_PIECE`], and yet long enough for an
+/// attack such as `admin'--`. Random bytes hold one in 5 KB.
+pub(crate) fn short_texts(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|&byte| !is_text(byte)).filter(|text| (8..MIN_RUN_IN_PIECE).contains(&text.len()))
+}
+
 /// The runs in which text bytes outnumber twice the other bytes by `min_run` or more.
 pub(crate) fn text_runs(bytes: &[u8], min_run: usize) -> impl Iterator<Item = &[u8]> {
     let enough = min_run as isize;

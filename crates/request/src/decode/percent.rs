@@ -1,39 +1,55 @@
 //! URL encoding.
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
 use super::{hex, push_char};
 
 /// Decodes `%41` and IIS's `%u0041`.
 pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) {
-    decode_with(text, out, |literal, out| out.extend_from_slice(literal));
+    decode_with(text, out, |byte| byte, |rest, out| byte(rest, out).or_else(|| wide(rest, out)));
 }
 
-/// As [`decode`], and `+` is a space.
+/// Decodes as most parsers of forms do: `+` is a space, and `%u0041` is no escape.
 pub(crate) fn decode_form(text: &[u8], out: &mut Vec<u8>) {
-    decode_with(text, out, |literal, out| {
-        out.extend(literal.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }));
-    });
+    decode_with(text, out, |byte| if byte == b'+' { b' ' } else { byte }, byte);
 }
 
-fn decode_with(mut text: &[u8], out: &mut Vec<u8>, copy: impl Fn(&[u8], &mut Vec<u8>)) {
+/// What IIS makes of the `%u0041` that [`decode_form`] has left. `None` if there is none.
+pub(crate) fn decode_wide(text: &[u8]) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    memchr_iter(b'%', text).find(|&at| matches!(text.get(at + 1), Some(b'u' | b'U')))?;
+    decode_with(text, &mut out, |byte| byte, wide);
+    Some(out)
+}
+
+/// `escape` decodes what follows a `%`, and returns how much it took.
+fn decode_with(
+    mut text: &[u8],
+    out: &mut Vec<u8>,
+    literal: impl Fn(u8) -> u8,
+    escape: impl Fn(&[u8], &mut Vec<u8>) -> Option<usize>,
+) {
     out.reserve(text.len());
     while let Some(at) = next_percent(text) {
-        copy(&text[..at], out);
+        out.extend(text[..at].iter().copied().map(&literal));
         text = &text[at + 1..];
-        if let Some(byte) = text.get(..2).and_then(hex) {
-            out.push(byte as u8);
-            text = &text[2..];
-        } else if let [b'u' | b'U', digits @ ..] = text
-            && let Some(code) = digits.get(..4).and_then(hex)
-        {
-            push_char(code, out);
-            text = &text[5..];
-        } else {
-            out.push(b'%');
+        match escape(text, out) {
+            Some(taken) => text = &text[taken..],
+            None => out.push(b'%'),
         }
     }
-    copy(text, out);
+    out.extend(text.iter().copied().map(literal));
+}
+
+fn byte(text: &[u8], out: &mut Vec<u8>) -> Option<usize> {
+    out.push(hex(text.get(..2)?)? as u8);
+    Some(2)
+}
+
+fn wide(text: &[u8], out: &mut Vec<u8>) -> Option<usize> {
+    let [b'u' | b'U', digits @ ..] = text else { return None };
+    push_char(hex(digits.get(..4)?)?, out);
+    Some(5)
 }
 
 /// Escapes come in clusters, where a look at the next few bytes beats setting up a vector search.

@@ -30,7 +30,7 @@ pub struct Args {
 enum Action {
     /// List a page's versions
     History(Named),
-    /// Show how a version's text differs from the good version before it
+    /// Show how a version's text and code differ from the good version before it
     Diff(Numbered),
     /// List what a version runs and where it sends: scripts, frames, forms, headers and accounts
     Inventory(Numbered),
@@ -101,6 +101,14 @@ pub async fn run(Args { action, json, store }: Args) -> anyhow::Result<Outcome> 
         Some(Action::Diff(Numbered { url, number })) => {
             for line in history.diff(&url.to_string(), number).await? {
                 if json { show::json(&line)? } else { say(diff_line(&line))? }
+            }
+            let mut versions = history.versions(&url.to_string()).await?.into_iter();
+            let version = versions.find(|it| number.is_none_or(|number| number == it.number));
+            for change in version.map(|it| it.changes).unwrap_or_default() {
+                match json {
+                    true => show::json(&json!({"change": "code", "text": change}))?,
+                    false => say(format!("! {}", printable(&change, 1000)))?,
+                }
             }
         }
         Some(Action::Accept(Numbered { url, number })) => {

@@ -2,7 +2,7 @@
 
 /// The reason why a request could not be inspected whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Exceeded {
+pub enum ExtractError {
     /// [`Limits::decompressed_bytes`](crate::Limits::decompressed_bytes) was exceeded.
     #[error("the body decompresses to more than {0} bytes")]
     DecompressedBytes(u64),
@@ -23,7 +23,7 @@ pub enum Exceeded {
     Ambiguous(Ambiguity),
 }
 
-impl Exceeded {
+impl ExtractError {
     /// The HTTP status that tells a client so.
     pub fn status(self) -> u16 {
         match self {
