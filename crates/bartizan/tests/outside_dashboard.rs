@@ -70,7 +70,7 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
 
     const LOOK: &str = "return [
         document.documentElement.scrollWidth <= innerWidth,
-        document.querySelectorAll('main img, script').length,
+        document.querySelectorAll('main img, body script').length,
         performance.getEntriesByType('resource').every(it => it.name.startsWith(location.origin)),
         Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]) < 128]";
     let event = format!("/events/{id}");

@@ -1,11 +1,13 @@
+//! Why a request was not served, as a page or as JSON.
+
 use askama::Template;
 use axum::Extension;
-use axum::body::to_bytes;
 use axum::extract::Request;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use bartizan_server::models::PromotionError;
 use bartizan_store::Error;
 
 use crate::access::bearer;
@@ -32,12 +34,24 @@ impl Failure {
     pub fn refused(why: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, why)
     }
+
+    pub fn invalid(key: &str, value: &str) -> Self {
+        Self::refused(format!("{value:?} is not a valid `{key}`."))
+    }
+
+    /// Errors of other crates are written to follow a command's name.
+    fn sentence(&self) -> String {
+        let mut letters = self.why.trim_end_matches('.').chars();
+        let first = letters.next().unwrap_or_default().to_uppercase();
+        format!("{first}{}.", letters.as_str())
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Refused(why) => Self::refused(why),
+            Error::Stale(_) => Self::new(StatusCode::CONFLICT, error),
             error => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
         }
     }
@@ -50,6 +64,20 @@ impl From<bartizan_server::Error> for Failure {
             Store(error) => error.into(),
             Proposal(_) | Stored(_) => Self::refused(error),
             Panicked(_) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        }
+    }
+}
+
+impl From<PromotionError> for Failure {
+    fn from(error: PromotionError) -> Self {
+        match error {
+            PromotionError::Store(error) => error.into(),
+            PromotionError::BlocksMuch(trial) => Self::refused(format!(
+                "In shadow, this model would have blocked {} of the {} requests that passed. Read \
+                 them on the Models page. If they are attacks, confirm it there, or send `force=true`.",
+                trial.would_block, trial.passed
+            )),
+            error => Self::refused(error),
         }
     }
 }
@@ -71,21 +99,29 @@ impl IntoResponse for Failure {
     }
 }
 
+/// Words the framework's own refusals, such as that of a path that is not UTF-8.
+pub async fn reword(response: Response) -> Response {
+    let status = response.status();
+    if status < StatusCode::BAD_REQUEST || response.extensions().get::<Failure>().is_some() {
+        return response;
+    }
+    let why = match status {
+        StatusCode::METHOD_NOT_ALLOWED => {
+            "Pages are read with GET, and actions are sent with POST."
+        }
+        _ => "A part of this address is missing or mistyped.",
+    };
+    Failure::new(status, why).into_response()
+}
+
 pub async fn as_json_for_programs(request: Request, next: Next) -> Response {
     let is_program =
         bearer(request.headers()).is_some() || request.uri().path().starts_with("/api/");
-    let response = next.run(request).await;
-    if !is_program || response.status() < StatusCode::BAD_REQUEST {
-        return response;
+    let mut response = next.run(request).await;
+    if is_program && let Some(Failure { why, .. }) = response.extensions_mut().remove() {
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response.headers_mut().remove(CONTENT_LENGTH);
+        *response.body_mut() = json_line(&serde_json::json!({ "error": why })).into();
     }
-    let (mut head, body) = response.into_parts();
-    let why = match head.extensions.remove() {
-        Some(Failure { why, .. }) => why,
-        // Axum's own refusals are plain text.
-        None => {
-            String::from_utf8_lossy(&to_bytes(body, usize::MAX).await.unwrap_or_default()).into()
-        }
-    };
-    head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    Response::from_parts(head, json_line(&serde_json::json!({ "error": why })).into())
+    response
 }

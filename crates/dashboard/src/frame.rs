@@ -11,7 +11,8 @@ use bartizan_policy::Mode;
 use bartizan_server::SiteStatus;
 use bartizan_store::Store;
 
-use crate::access::CsrfToken;
+use crate::access::Visit;
+use crate::done::Notice;
 use crate::{App, Failure};
 
 pub type Page = Result<Html<String>, Failure>;
@@ -45,6 +46,8 @@ pub struct Frame {
     pub app: App,
     /// For a hidden field in each form.
     pub csrf_token: String,
+    /// What the last action did.
+    pub notice: Option<Notice>,
     pub sites: Vec<SiteStatus>,
     section: String,
 }
@@ -53,9 +56,9 @@ impl FromRequestParts<App> for Frame {
     type Rejection = Infallible;
 
     async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Infallible> {
-        let CsrfToken { csrf_token } = head.extensions.remove().unwrap_or_default();
+        let Visit { csrf_token, notice } = head.extensions.remove().unwrap_or_default();
         let section = format!("/{}", head.uri.path().split('/').nth(1).unwrap_or_default());
-        Ok(Self { app: app.clone(), csrf_token, sites: app.server.sites(), section })
+        Ok(Self { app: app.clone(), csrf_token, notice, sites: app.server.sites(), section })
     }
 }
 

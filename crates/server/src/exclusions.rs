@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use bartizan_event::{Event, Time};
 use bartizan_policy::{Flagged, Group, Proposal, Review, Site, SiteExclusion};
-use bartizan_store::{Filter, Store};
+use bartizan_store::{ExclusionDraft, Filter, Store};
 
 use crate::Error;
 
@@ -61,21 +61,31 @@ pub async fn load(store: &Store, warn: impl Fn(String)) -> Result<Vec<SiteExclus
     Ok(list(store).await?.into_iter().filter_map(compile).collect())
 }
 
-/// Puts a rule in force on one site or on all, and returns its id.
-pub async fn add(store: &Store, site: Option<&str>, rule: &Proposal) -> Result<String, Error> {
+/// Puts a rule in force on one site or on all.
+pub async fn add(
+    store: &Store,
+    site: Option<&str>,
+    rule: &Proposal,
+) -> Result<StoredExclusion, Error> {
     rule.exclusion()?;
-    Ok(store.add_exclusion(site, rule, None).await?)
+    Ok(store.add_exclusion(ExclusionDraft { site, rule, note: "" }, None).await?)
 }
 
 /// "This was not an attack". It confirms nothing for training: the script that an editor may save
 /// is still an attack in every other field.
-pub async fn add_for(store: &Store, event: &Event, rule: &Proposal) -> Result<String, Error> {
+pub async fn add_for(
+    store: &Store,
+    event: &Event,
+    rule: &Proposal,
+) -> Result<StoredExclusion, Error> {
     rule.exclusion()?;
     rule.check_event(event)?;
-    Ok(store.add_exclusion(Some(&event.site), rule, Some(&event.id)).await?)
+    let draft = ExclusionDraft { site: Some(&event.site), rule, note: "" };
+    Ok(store.add_exclusion(draft, Some(event)).await?)
 }
 
-/// The stored exclusion that drops every finding of an event, if there is one.
+/// The stored exclusion that drops every finding of an event, if there is one. The event's own
+/// comes first.
 pub async fn covering(store: &Store, event: &Event) -> Result<Option<StoredExclusion>, Error> {
     let covers = |stored: &StoredExclusion| {
         event.finding().is_some()
@@ -85,7 +95,8 @@ pub async fn covering(store: &Store, event: &Event) -> Result<Option<StoredExclu
                 .exclusion()
                 .is_ok_and(|rule| Flagged::of(event).all(|it| rule.would_cover(&it)))
     };
-    Ok(list(store).await?.into_iter().find(covers))
+    let all = list(store).await?.into_iter().filter(covers);
+    Ok(all.min_by_key(|stored| stored.event.as_ref() != Some(&event.id)))
 }
 
 /// Tries a rule against the latest events.

@@ -34,7 +34,8 @@ impl Shadow {
         thread::Builder::new().name("shadow".into()).spawn(move || {
             for (request, client) in copies {
                 let verdicts = [&active, &candidate].map(|it| it.judge_from(&request, client));
-                recorder.compared(&model, difference(verdicts, &request));
+                let has_passed = verdicts[0] == Verdict::Clean;
+                recorder.compared(&model, has_passed, difference(verdicts, &request));
             }
         })?;
         Ok(this)

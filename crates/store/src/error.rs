@@ -44,6 +44,9 @@ pub enum Error {
     /// What was asked cannot be done, for a reason that the operator can act on.
     #[error("{0}")]
     Refused(String),
+    /// What was asked was meant for a state that has changed since.
+    #[error("{0}, so nothing was changed")]
+    Stale(&'static str),
 }
 
 impl From<sqlx::Error> for Error {

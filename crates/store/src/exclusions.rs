@@ -4,8 +4,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::event::json;
-use crate::sql::storable;
-use crate::{Error, Result, Store, Time, Topic, new_id};
+use crate::sql::{filled, storable};
+use crate::{Error, Event, Result, Store, Time, Topic, new_id};
+
+const CHANGED: Error = Error::Stale("this exclusion has been changed since you saw it");
 
 /// An exclusion in the database. The store keeps its rule as JSON, and does not read it.
 #[derive(Clone, Debug, Serialize)]
@@ -21,44 +23,98 @@ pub struct StoredExclusion<Rule> {
     pub rule: Rule,
     /// The event that it was made for.
     pub event: Option<String>,
+    /// That event's request and evidence. It outlives the event.
+    pub example: Option<String>,
+    /// The operator's own words.
+    pub note: Option<String>,
+    /// Grows with each change, so that an action can name the one that it means.
+    pub revision: i64,
+    /// A removed one can be restored for a week.
+    #[serde(skip)]
+    pub is_removed: bool,
+}
+
+/// The parts of an exclusion that the operator writes.
+pub struct ExclusionDraft<'a, Rule> {
+    /// `None` for every site.
+    pub site: Option<&'a str>,
+    /// What it excludes.
+    pub rule: &'a Rule,
+    /// Empty for none.
+    pub note: &'a str,
 }
 
 impl Store {
-    /// The newest first.
+    /// Those that are not removed, the newest first.
     pub async fn exclusions<R: DeserializeOwned>(&self) -> Result<Vec<StoredExclusion<R>>> {
-        const ALL: &str = "SELECT id, time, site, rule, event FROM exclusions ORDER BY time DESC";
-        let filled = |text: String| (!text.is_empty()).then_some(text);
-        let read = |(id, time, site, rule, event): (String, i64, String, String, String)| {
-            let (time, rule) = (Time(time), serde_json::from_str(&rule)?);
-            Ok(StoredExclusion { id, time, site: filled(site), rule, event: filled(event) })
-        };
-        sqlx::query_as(ALL).fetch_all(self.pool().await?).await?.into_iter().map(read).collect()
+        self.read_exclusions(None).await
     }
 
-    /// Puts a rule in force everywhere, and returns its id. The same rule is stored only once.
-    pub async fn add_exclusion(
+    /// The one with this id, even if it is removed.
+    pub async fn exclusion<R: DeserializeOwned>(&self, id: &str) -> Result<StoredExclusion<R>> {
+        let found = self.read_exclusions(Some(id)).await?.pop();
+        found.ok_or_else(|| Error::refused(format!("no exclusion has the id {id:?}")))
+    }
+
+    /// Puts a rule in force everywhere. The same rule is stored only once, and then stays as it is.
+    pub async fn add_exclusion<R: Serialize + DeserializeOwned>(
         &self,
-        site: Option<&str>,
-        rule: &impl Serialize,
-        event: Option<&str>,
-    ) -> Result<String> {
-        const ADD: &str = "INSERT INTO exclusions VALUES ($1, $2, $3, $4, $5)
-            ON CONFLICT (site, rule) DO UPDATE SET time = exclusions.time RETURNING id";
+        draft: ExclusionDraft<'_, R>,
+        event: Option<&Event>,
+    ) -> Result<StoredExclusion<R>> {
+        const ADD: &str = "INSERT INTO exclusions VALUES ($1, $2, $3, $4, $5, $6, $7, 1, 0)
+            ON CONFLICT (site, rule) DO UPDATE SET time = $2, event = $5, example = $6, note = $7,
+            revision = exclusions.revision + 1, removed = 0 WHERE exclusions.removed <> 0";
+        const ID: &str = "SELECT id FROM exclusions WHERE site = $1 AND rule = $2";
+        let [site, rule, note] = draft.columns();
+        let example = event.map(|it| format!("{} {}: {}", it.method, it.path, it.evidence()));
         let mut change = self.begin().await?;
-        let add = sqlx::query_scalar(ADD).bind(new_id()[..8].to_owned()).bind(Time::now().0);
-        let add = add.bind(storable(site.unwrap_or_default())).bind(json(rule));
-        let id = add.bind(storable(event.unwrap_or_default())).fetch_one(&mut *change).await?;
+        let add = sqlx::query(ADD).bind(new_id()[..8].to_owned()).bind(Time::now().0);
+        let add = add.bind(&site).bind(&rule).bind(event.map_or("", |event| &event.id));
+        add.bind(storable(&example.unwrap_or_default())).bind(note).execute(&mut *change).await?;
+        let id: String =
+            sqlx::query_scalar(ID).bind(site).bind(rule).fetch_one(&mut *change).await?;
         self.publish(change, &[Topic::EXCLUSIONS]).await?;
-        Ok(id)
+        self.exclusion(&id).await
     }
 
-    /// Takes a rule out of force everywhere.
-    pub async fn remove_exclusion(&self, id: &str) -> Result<()> {
+    /// Takes a rule out of force everywhere, or puts it back. With a `revision`, an exclusion that
+    /// has changed since is refused, unless it is as wanted already.
+    pub async fn set_exclusion_removed<R: DeserializeOwned>(
+        &self,
+        id: &str,
+        revision: Option<i64>,
+        is_removed: bool,
+    ) -> Result<StoredExclusion<R>> {
+        const SET: &str = "UPDATE exclusions SET removed = $1, revision = revision + 1
+            WHERE id = $2 AND $3 IN (revision, 0) AND (removed = 0) <> ($1 = 0)";
         let mut change = self.begin().await?;
-        let remove = sqlx::query("DELETE FROM exclusions WHERE id = $1").bind(storable(id));
-        if remove.execute(&mut *change).await?.rows_affected() == 0 {
-            return Err(Error::refused(format!("no exclusion has the id {id:?}")));
-        }
-        self.publish(change, &[Topic::EXCLUSIONS]).await
+        let set = sqlx::query(SET).bind(if is_removed { Time::now().0 } else { 0 });
+        set.bind(storable(id)).bind(revision.unwrap_or(0)).execute(&mut *change).await?;
+        self.publish(change, &[Topic::EXCLUSIONS]).await?;
+        Some(self.exclusion(id).await?).filter(|now| now.is_removed == is_removed).ok_or(CHANGED)
+    }
+
+    async fn read_exclusions<R: DeserializeOwned>(
+        &self,
+        id: Option<&str>,
+    ) -> Result<Vec<StoredExclusion<R>>> {
+        const READ: &str = "SELECT id, time, site, rule, event, example, note, revision, removed
+            FROM exclusions WHERE CASE $1 WHEN 0 THEN removed = 0 ELSE id = $2 END ORDER BY time DESC";
+        type Row = (String, i64, String, String, String, String, String, i64, i64);
+        let read = |(id, time, site, rule, event, example, note, revision, removed): Row| {
+            let [site, event, example, note] = [site, event, example, note].map(filled);
+            let (time, rule, is_removed) = (Time(time), serde_json::from_str(&rule)?, removed != 0);
+            Ok(StoredExclusion { id, time, site, rule, event, example, note, revision, is_removed })
+        };
+        let rows = sqlx::query_as(READ).bind(i64::from(id.is_some()));
+        let rows = rows.bind(storable(id.unwrap_or_default()));
+        rows.fetch_all(self.pool().await?).await?.into_iter().map(read).collect()
+    }
+}
+
+impl<R: Serialize> ExclusionDraft<'_, R> {
+    fn columns(&self) -> [String; 3] {
+        [storable(self.site.unwrap_or_default()), json(self.rule), storable(self.note.trim())]
     }
 }

@@ -42,7 +42,7 @@ use bartizan_event::{Event, Outcome, Time, new_id};
 pub use changes::{Changes, Topic};
 pub use enforcement::StoredRelease;
 pub use error::{Error, Result};
-pub use exclusions::StoredExclusion;
+pub use exclusions::{ExclusionDraft, StoredExclusion};
 pub use feedback::{Feedback, Label};
 pub use models::{ModelName, Promotion};
 pub use pages::{PageChange, StoredPage};

@@ -91,9 +91,10 @@ impl Recorder {
         self.has_events.notify_one();
     }
 
-    /// Counts a request that the candidate model has judged too.
-    pub fn compared(&self, candidate: &str, difference: Option<Difference>) {
-        self.lock().batch.trial_of(candidate).add(difference);
+    /// Counts a request that the candidate model has judged too. `has_passed` is the verdict of
+    /// the model in force.
+    pub fn compared(&self, candidate: &str, has_passed: bool, difference: Option<Difference>) {
+        self.lock().batch.trial_of(candidate).add(has_passed, difference);
         self.has_traffic.notify_one();
     }
 

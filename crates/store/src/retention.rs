@@ -61,6 +61,7 @@ impl Store {
             ("DELETE FROM outbox WHERE expires < $1", (now - 7 * 24 * HOUR).0),
             ("DELETE FROM claims WHERE expires < $1", now.0),
             ("DELETE FROM bans WHERE expires < $1", now.0),
+            ("DELETE FROM exclusions WHERE removed BETWEEN 1 AND $1", (now - 7 * 24 * HOUR).0),
             ("DELETE FROM differences WHERE time < $1", oldest),
         ] {
             sqlx::query(statement).bind(end).execute(pool).await?;

@@ -7,8 +7,8 @@ use sqlx::any::AnyArguments;
 use sqlx::query::Query;
 use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Type};
 
-use crate::Result;
 use crate::connection::Connection;
+use crate::{Result, Time};
 
 /// Only constant text enters the statement. Everything else is a bound value.
 pub(crate) struct Sql {
@@ -44,6 +44,16 @@ impl Sql {
 /// PostgreSQL's text cannot hold NUL, so it is stored as U+2400, the symbol for NUL.
 pub(crate) fn storable(text: &str) -> String {
     text.replace('\0', "␀")
+}
+
+/// An empty text stands for nothing known.
+pub(crate) fn filled(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+/// So does the time zero.
+pub(crate) fn known(time: i64) -> Option<Time> {
+    (time != 0).then_some(Time(time))
 }
 
 /// Inserts many rows with few statements.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::connection::Connection;
 use crate::event::json;
-use crate::sql::insert_all;
+use crate::sql::{insert_all, known};
 use crate::{ModelName, Result, Store, Time, new_id};
 
 /// The differences that are kept. All are counted.
@@ -26,6 +26,10 @@ pub struct Trial {
     pub would_block: u64,
     /// Requests that only the model in force flagged.
     pub would_pass: u64,
+    /// Requests that the model in force let pass.
+    pub passed: u64,
+    /// When the operator ended it.
+    pub ended: Option<Time>,
 }
 
 /// What the candidate would do, unlike the model in force.
@@ -82,23 +86,31 @@ impl Difference {
 impl Store {
     /// The trial that is running, if there is one.
     pub async fn trial(&self) -> Result<Option<Trial>> {
-        const TRIAL: &str = "SELECT id, name, time, compared, skipped, would_block, would_pass
-            FROM trial JOIN models ON models.id = model ORDER BY time DESC";
-        let row: Option<(String, String, i64, i64, i64, i64, i64)> =
-            sqlx::query_as(TRIAL).fetch_optional(self.pool().await?).await?;
-        Ok(row.map(|(id, name, since, compared, skipped, would_block, would_pass)| Trial {
-            model: ModelName { id, name },
-            since: Time(since),
-            compared: compared.cast_unsigned(),
-            skipped: skipped.cast_unsigned(),
-            would_block: would_block.cast_unsigned(),
-            would_pass: would_pass.cast_unsigned(),
-        }))
+        Ok(self.latest_trial().await?.filter(|trial| trial.ended.is_none()))
     }
 
-    /// The latest requests on which the two models differed, the newest first.
+    /// The trial that is running, or that was ended and can be resumed.
+    pub async fn latest_trial(&self) -> Result<Option<Trial>> {
+        const TRIAL: &str = "SELECT id, name, time, ended,
+            compared, skipped, would_block, would_pass, passed
+            FROM trial JOIN models ON models.id = model ORDER BY time DESC";
+        type Row = (String, String, i64, i64, i64, i64, i64, i64, i64);
+        let row: Option<Row> = sqlx::query_as(TRIAL).fetch_optional(self.pool().await?).await?;
+        Ok(row.map(
+            |(id, name, since, ended, compared, skipped, would_block, would_pass, passed)| {
+                let [compared, skipped, would_block, would_pass, passed] =
+                    [compared, skipped, would_block, would_pass, passed].map(i64::cast_unsigned);
+                let (model, since, ended) = (ModelName { id, name }, Time(since), known(ended));
+                Trial { model, since, compared, skipped, would_block, would_pass, passed, ended }
+            },
+        ))
+    }
+
+    /// The latest requests on which the two models of the running trial differed, the newest first.
     pub async fn differences(&self) -> Result<Vec<(Time, Difference)>> {
-        let rows = sqlx::query_as("SELECT time, difference FROM differences ORDER BY time DESC");
+        const ALL: &str = "SELECT time, difference FROM differences
+            WHERE EXISTS (SELECT 1 FROM trial WHERE ended = 0) ORDER BY time DESC";
+        let rows = sqlx::query_as(ALL);
         let read = |(time, text): (i64, String)| Ok((Time(time), serde_json::from_str(&text)?));
         rows.fetch_all(self.pool().await?).await?.into_iter().map(read).collect()
     }
@@ -110,6 +122,7 @@ pub(crate) struct TrialUpdate {
     pub model: String,
     pub skipped: i64,
     compared: i64,
+    passed: i64,
     changes: [i64; 2],
     differences: Vec<(Time, Difference)>,
 }
@@ -119,8 +132,9 @@ impl TrialUpdate {
         Self { model: model.to_owned(), ..Self::default() }
     }
 
-    pub fn add(&mut self, difference: Option<Difference>) {
+    pub fn add(&mut self, has_passed: bool, difference: Option<Difference>) {
         self.compared += 1;
+        self.passed += i64::from(has_passed);
         if let Some(difference) = difference {
             self.changes[difference.change as usize] += 1;
             if self.differences.len() < KEPT {
@@ -131,11 +145,13 @@ impl TrialUpdate {
 
     pub async fn write(&self, connection: &mut Connection) -> Result<()> {
         const COUNT: &str = "UPDATE trial SET compared = compared + $1, skipped = skipped + $2,
-            would_block = would_block + $3, would_pass = would_pass + $4 WHERE model = $5";
+            would_block = would_block + $3, would_pass = would_pass + $4, passed = passed + $5
+            WHERE model = $6 AND ended = 0";
         const TRIM: &str = "DELETE FROM differences
             WHERE id NOT IN (SELECT id FROM differences ORDER BY time DESC LIMIT $1)";
         let count = sqlx::query(COUNT).bind(self.compared).bind(self.skipped);
-        let count = count.bind(self.changes[0]).bind(self.changes[1]).bind(&self.model);
+        let count = count.bind(self.changes[0]).bind(self.changes[1]);
+        let count = count.bind(self.passed).bind(&self.model);
         let is_running = count.execute(&mut *connection).await?.rows_affected() > 0;
         if is_running && !self.differences.is_empty() {
             insert_all(

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Output, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Application, Client, Message, get, wait_for};
+use super::{Application, Client, Message, get, post, wait_for};
 
 /// `bartizan serve` on free ports, with its own folder.
 pub struct Firewall {
@@ -69,6 +69,19 @@ impl Firewall {
 
     pub fn admin(&self, path: &str) -> Message {
         self.ask_admin(get(path, &self.bearer()))
+    }
+
+    pub fn api(&self, path: &str) -> Value {
+        let answer = self.admin(path);
+        assert_eq!(answer.status(), 200, "{}", answer.text());
+        serde_json::from_slice(&answer.body).unwrap()
+    }
+
+    /// Sends an action of the API, and returns the one that undoes it.
+    pub fn act(&self, action: &str) -> Option<String> {
+        let answer = self.ask_admin(post(action, &self.bearer(), ""));
+        assert_eq!(answer.status(), 200, "{action}: {}", answer.text());
+        serde_json::from_slice::<Value>(&answer.body).unwrap()["undo"].as_str().map(str::to_owned)
     }
 
     pub fn ask_admin(&self, request: impl AsRef<[u8]>) -> Message {

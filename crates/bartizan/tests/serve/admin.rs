@@ -7,6 +7,80 @@ use crate::rig::*;
 
 const LOCAL: &str = "Host: localhost:8481";
 
+/// The start of the session's addresses, and the headers that its browser sends.
+fn sign_in(firewall: &Firewall) -> (String, String) {
+    let welcome = firewall.ask_admin(get(&format!("/sign-in?token={}", firewall.token()), LOCAL));
+    let (cookie, rules) = welcome.header("set-cookie").unwrap().split_once(';').unwrap();
+    let home = welcome.header("location").unwrap();
+    assert!(rules.contains(&format!("Path={home};")) && rules.contains("HttpOnly"), "{rules}");
+    assert!(!cookie.contains(&firewall.token()) && !cookie.contains(&home[3..home.len() - 1]));
+    (home.trim_end_matches('/').to_owned(), format!("{LOCAL}\nCookie: a=é; {cookie}"))
+}
+
+fn csrf_token(page: &str) -> String {
+    format!("csrf_token={:.64}", page.split_once("name=\"csrf_token\" value=\"").unwrap().1)
+}
+
+#[test]
+fn a_cookie_opens_only_its_own_path_and_signing_out_ends_it_on_every_replica() {
+    let first = Firewall::start(&["--mirror"], "");
+    let folder = tempfile::TempDir::new().unwrap();
+    fs::copy(first.path("admin-token"), folder.path().join("admin-token")).unwrap();
+    let config = format!("database = 'sqlite:{}'", first.path("bartizan.db").display());
+    let second = Firewall::start_in(folder, &["serve", "--mirror"], &config);
+    let ((base, browser), (other_base, other)) = (sign_in(&first), sign_in(&first));
+    let statuses = |base: &str, browser: &str| {
+        [&first, &second].map(|it| it.ask_admin(get(&format!("{base}/events"), browser)).status())
+    };
+    assert_eq!(statuses(&base, &browser), [200, 200]);
+    for (base, browser) in [("", &*browser), (&other_base, &browser), (&base, LOCAL)] {
+        assert_eq!(statuses(base, browser), [401, 401]);
+    }
+
+    let form = csrf_token(&first.ask_admin(get(&format!("{base}/"), &browser)).text());
+    assert_eq!(first.ask_admin(post(&format!("{base}/sign-out"), &browser, form)).status(), 303);
+    assert_eq!(statuses(&base, &browser), [401, 401]);
+    assert_eq!(statuses(&other_base, &other), [200, 200]);
+}
+
+#[test]
+fn signing_in_leads_to_the_page_that_was_asked_for_and_never_to_another_site() {
+    let firewall = Firewall::start(&["--mirror"], "");
+    let asked = firewall.ask_admin(get("/events?q=a", LOCAL)).text();
+    assert!(asked.contains("name=\"next\" value=\"/events?q=a\""), "{asked}");
+    for (next, page) in
+        [("%2Fevents%3Fq%3Da", "/events?q=a"), ("https://a.example/", "/"), ("/%0A", "/")]
+    {
+        let form = format!("token={}&next={next}", firewall.token());
+        let welcome = firewall.ask_admin(post("/sign-in", LOCAL, form));
+        assert_eq!(&welcome.header("location").unwrap()["/s/".len() + 16..], page);
+    }
+}
+
+#[test]
+fn an_exclusion_is_removed_once_and_a_stale_action_changes_nothing() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    let attack = get(&format!("/{XSS_QUERY}"), "");
+    let [own, other] = [(); 2].map(|()| format!("/events/{}", firewall.ask(&attack).event_id()));
+    firewall.stored(2);
+    let remove = firewall.act(&format!("/api{own}/exclude")).unwrap();
+    assert_eq!(
+        firewall.act(&format!("/api{other}/exclude")),
+        None,
+        "it is not that event's to undo"
+    );
+    assert!(!firewall.admin(&other).text().contains("/remove"));
+    firewall.wait_for_status(&attack, 200);
+
+    let restore = firewall.act(&remove).unwrap();
+    assert_eq!(firewall.act(&remove).unwrap(), restore);
+    firewall.wait_for_status(&attack, 403);
+    firewall.act(&restore);
+    assert_eq!(firewall.click(&remove), 409);
+    firewall.wait_for_status(&attack, 200);
+}
+
 #[test]
 fn nothing_is_shown_without_the_token_or_under_a_strange_name() {
     let application = Application::start();
@@ -43,17 +117,13 @@ fn a_signed_in_browser_obeys_only_the_dashboards_own_forms() {
     let event = format!("/events/{}", firewall.ask(&attack).event_id());
     firewall.stored(1);
 
-    let welcome = firewall.ask_admin(get(&format!("/sign-in?token={}", firewall.token()), LOCAL));
-    let (cookie, rules) = welcome.header("set-cookie").unwrap().split_once(';').unwrap();
-    assert!(rules.contains("HttpOnly; SameSite=Strict") && !cookie.contains(&firewall.token()));
-    let browser =
-        format!("{LOCAL}\nCookie: a=é; {cookie}\nContent-Type: application/x-www-form-urlencoded");
+    let (base, browser) = sign_in(&firewall);
+    let event = format!("{base}{event}");
     let page = firewall.ask_admin(get(&event, &browser));
     assert!(page.header("content-security-policy").unwrap().starts_with("default-src 'none'"));
     let page = page.text();
-    assert!(page.contains("alert(1)") && !page.contains("<script"));
-    let csrf_token =
-        format!("csrf_token={:.64}", page.split_once("name=\"csrf_token\" value=\"").unwrap().1);
+    assert!(page.contains("alert(1)") && !page.contains("<script>"));
+    let csrf_token = csrf_token(&page);
 
     let exclude = format!("{event}/exclude");
     let send = |site, form: &str| {

@@ -124,3 +124,59 @@ fn a_backdoored_model_needs_a_flag_and_an_unaudited_one_is_noted() {
     firewall.run(&["model", "promote", "poisoned", "--allow-backdoored"]);
     firewall.line("found a backdoor in the model in force");
 }
+
+#[test]
+fn each_action_names_its_promotion_or_trial_and_can_be_repeated_and_undone() {
+    let firewall = Firewall::start(&["--mirror"], "");
+    for (name, even_odds) in [("one", 1.0), ("two", 2.0), ("three", 3.0)] {
+        model(even_odds).save(&firewall.path(name)).unwrap();
+        firewall.run(&["model", if name == "three" { "try" } else { "promote" }, name]);
+    }
+    let state = || {
+        let models = firewall.api("/api/models");
+        let in_force = models["in_force"].as_str().unwrap().split(' ').next();
+        json!([in_force, models["trial"]["model"]["name"]])
+    };
+    assert_eq!(firewall.click("/models/rollback?promotion=1"), 409);
+    let [restore, _] = [(); 2].map(|()| firewall.act("/api/models/rollback?promotion=2").unwrap());
+    assert_eq!(state(), json!(["one", "three"]));
+    firewall.act(&restore);
+    assert_eq!(state(), json!(["two", "three"]));
+
+    let since = firewall.api("/api/models")["trial"]["since"].take();
+    let stop = format!("/api/models/stop?since={}", since.as_str().unwrap());
+    let [resume, _] = [(); 2].map(|()| firewall.act(&stop).unwrap());
+    assert_eq!(state(), json!(["two", null]));
+    firewall.act(&resume);
+    assert_eq!(state(), json!(["two", "three"]));
+    firewall.run(&["model", "try", "one"]);
+    assert_eq!((firewall.click(&stop), state()), (409, json!(["two", "one"])));
+
+    firewall.run(&["model", "promote", "two"]);
+    assert_eq!(firewall.json(&["model", "history", "--json"]).len(), 2);
+}
+
+#[test]
+fn a_candidate_that_would_block_much_of_what_passed_is_promoted_only_by_force() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    model(LENIENT).save(&firewall.path("lenient")).unwrap();
+    firewall.run(&["model", "promote", "lenient"]);
+    firewall.run(&["model", "try", "built-in"]);
+    firewall.line("runs in shadow");
+    for target in ["", XSS_QUERY, XSS_QUERY] {
+        assert_eq!(firewall.status(get(&format!("/{target}"), "")), 200);
+    }
+    let trial = wait_for("the comparison", || {
+        Some(firewall.api("/api/models")["trial"].take()).filter(|it| it["compared"] == 3)
+    });
+    for command in [&["model", "promote"][..], &["model", "promote", "built-in"]] {
+        let refusal = String::from_utf8(firewall.attempt(command).stderr).unwrap();
+        assert!(refusal.contains("blocked 2 of the 3") && refusal.contains("--force"), "{refusal}");
+    }
+    let promote = format!("/api/models/promote/{}", trial["model"]["id"].as_str().unwrap());
+    assert_eq!(firewall.click(&promote), 400);
+    let undos = [(); 2].map(|()| firewall.act(&format!("{promote}?force=true")).unwrap());
+    assert_eq!(undos, ["/api/models/rollback?promotion=2"; 2]);
+    firewall.wait_for_status(&get(&format!("/{XSS_QUERY}"), ""), 403);
+}

@@ -1,17 +1,19 @@
 //! One event: why it was flagged, and what to do about it.
 
 use askama::Template;
+use axum::Router;
 use axum::extract::{Path, Query};
-use axum::response::{Redirect, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Form, Router};
 use bartizan_event::{Event, Finding, mask};
 use bartizan_policy::{Flagged, Proposal, ProposalError};
 use bartizan_server::exclusions::{self, Coverage, StoredExclusion};
 use bartizan_store::Label;
 use serde::{Deserialize, Serialize};
 
+use crate::done::{Action, Done};
 use crate::frame::{Frame, Page, render};
+use crate::params::{Params, query_of};
 use crate::{App, Failure, words};
 
 #[derive(Template)]
@@ -48,7 +50,7 @@ struct Origin {
     from_review: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Confirmation {
     /// `None` takes it back.
     label: Option<Label>,
@@ -62,7 +64,7 @@ pub fn routes() -> Router<App> {
         .route("/api/events/{id}", get(one))
 }
 
-async fn page(frame: Frame, Path(id): Path<String>, Query(widening): Query<Widening>) -> Page {
+async fn page(frame: Frame, Path(id): Path<String>, Params(widening): Params<Widening>) -> Page {
     let (store, event) = (frame.store(), find(&frame, &id).await?);
     let mut offer = None;
     if let Ok(rule) = Proposal::for_event(&event).map(|rule| widening.of(rule)) {
@@ -88,26 +90,32 @@ async fn one(frame: Frame, Path(id): Path<String>) -> Result<Response, Failure> 
 async fn exclude(
     frame: Frame,
     Path(id): Path<String>,
-    Query(widening): Query<Widening>,
     Query(origin): Query<Origin>,
-) -> Result<Redirect, Failure> {
+    Params(widening): Params<Widening>,
+) -> Action {
     let event = find(&frame, &id).await?;
     let rule = widening.of(Proposal::for_event(&event).map_err(Failure::refused)?);
-    exclusions::add_for(frame.store(), &event, &rule).await?;
-    Ok(if origin.from_review { Redirect::to("/review") } else { back_to(&event) })
+    let stored = exclusions::add_for(frame.store(), &event, &rule).await?;
+    let back = if origin.from_review { "/review".into() } else { address(&event) };
+    Ok(super::exclusions::added(&back, &stored, Some(&event.id)))
 }
 
 async fn confirm(
     frame: Frame,
     Path(id): Path<String>,
-    Form(Confirmation { label }): Form<Confirmation>,
-) -> Result<Redirect, Failure> {
-    let event = find(&frame, &id).await?;
+    Params(Confirmation { label }): Params<Confirmation>,
+) -> Action {
+    let (store, event) = (frame.store(), find(&frame, &id).await?);
+    let earlier = store.label(&event.id).await?;
     match label {
-        Some(label) => frame.store().confirm(&event, label).await?,
-        None => frame.store().retract(&event.id).await?,
+        Some(label) => store.confirm(&event, label).await?,
+        None if earlier.is_some() => store.retract(&event.id).await?,
+        None => {}
     }
-    Ok(back_to(&event))
+    let state = label.map_or("not kept".into(), |label| format!("kept as {}", label.as_str()));
+    let done = Done::new(address(&event), format!("This event's text is {state} for retraining."));
+    let undo = format!("{}/confirm?{}", address(&event), query_of(Confirmation { label: earlier }));
+    Ok(done.undo((earlier != label).then_some(undo)))
 }
 
 async fn find(frame: &Frame, id: &str) -> Result<Event, Failure> {
@@ -115,8 +123,8 @@ async fn find(frame: &Frame, id: &str) -> Result<Event, Failure> {
     frame.store().event(id).await?.ok_or_else(|| Failure::not_found(why))
 }
 
-fn back_to(event: &Event) -> Redirect {
-    Redirect::to(&format!("/events/{}", event.id))
+fn address(event: &Event) -> String {
+    format!("/events/{}", event.id)
 }
 
 impl Widening {
@@ -130,7 +138,7 @@ impl Widening {
     }
 
     pub fn query(&self) -> String {
-        serde_urlencoded::to_string(self).unwrap_or_default()
+        query_of(self)
     }
 
     fn of(&self, mut rule: Proposal) -> Proposal {

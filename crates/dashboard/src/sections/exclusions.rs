@@ -1,12 +1,14 @@
 use askama::Template;
 use axum::Router;
-use axum::extract::{Path, Query};
-use axum::response::{Redirect, Response};
+use axum::extract::Path;
+use axum::response::Response;
 use axum::routing::{get, post};
 use bartizan_server::exclusions::{self, StoredExclusion};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use crate::done::{Action, Done};
 use crate::frame::{Frame, Page, render};
+use crate::params::{Params, query_of};
 use crate::{App, Failure, words};
 
 #[derive(Template)]
@@ -16,8 +18,9 @@ struct Exclusions {
     exclusions: Vec<StoredExclusion>,
 }
 
-#[derive(Deserialize)]
-struct Removal {
+#[derive(Deserialize, Serialize)]
+struct Which {
+    revision: Option<i64>,
     /// The event to go back to.
     event: Option<String>,
 }
@@ -25,7 +28,8 @@ struct Removal {
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/exclusions", get(page))
-        .route("/exclusions/{id}/remove", post(remove))
+        .route("/exclusions/{id}/remove", post(|frame, id, it| set_removed(frame, id, it, true)))
+        .route("/exclusions/{id}/restore", post(|frame, id, it| set_removed(frame, id, it, false)))
         .route("/api/exclusions", get(list))
 }
 
@@ -37,12 +41,29 @@ async fn list(frame: Frame) -> Result<Response, Failure> {
     Ok(super::json(&exclusions::list(frame.store()).await?))
 }
 
-async fn remove(
+async fn set_removed(
     frame: Frame,
     Path(id): Path<String>,
-    Query(Removal { event }): Query<Removal>,
-) -> Result<Redirect, Failure> {
-    frame.store().remove_exclusion(&id).await?;
+    Params(Which { revision, event }): Params<Which>,
+    is_removed: bool,
+) -> Action {
+    let now: StoredExclusion =
+        frame.store().set_exclusion_removed(&id, revision, is_removed).await?;
     let event = event.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    Ok(Redirect::to(&event.map_or("/exclusions".to_owned(), |id| format!("/events/{id}"))))
+    let back = event.as_ref().map_or("/exclusions".to_owned(), |id| format!("/events/{id}"));
+    let (verb, undo) = if is_removed { ("Removed", "restore") } else { ("Restored", "remove") };
+    let done = Done::new(back, format!("{verb} the exclusion of {}.", now.rule));
+    let which = query_of(Which { revision: Some(now.revision), event });
+    Ok(done.undo(format!("/exclusions/{id}/{undo}?{which}")))
+}
+
+/// The notice for a new exclusion. One that was made for another event cannot be undone from it.
+pub(super) fn added(back: &str, stored: &StoredExclusion, event: Option<&str>) -> Done {
+    let StoredExclusion { id, rule, revision, .. } = stored;
+    if stored.event.as_deref() != event {
+        return Done::new(back, format!("An earlier exclusion covers {rule} already."));
+    }
+    let event = event.filter(|_| back.starts_with("/events")).map(str::to_owned);
+    let which = query_of(Which { revision: Some(*revision), event });
+    Done::new(back, format!("Excluded {rule}.")).undo(format!("/exclusions/{id}/remove?{which}"))
 }

@@ -35,7 +35,7 @@ pub fn json_line(value: &impl Serialize) -> String {
     printable_json(serde_json::to_string(value).unwrap_or_default()) + "\n"
 }
 
-fn json(value: &impl Serialize) -> Response {
+pub fn json(value: &impl Serialize) -> Response {
     ([(CONTENT_TYPE, "application/json")], json_line(value)).into_response()
 }
 

@@ -2,15 +2,16 @@
 
 use askama::Template;
 use axum::Router;
-use axum::extract::Query;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use bartizan_pages::{Inventory, State};
 use bartizan_watch::{DiffLine, History, Report, ShieldReport, Version};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use crate::done::{Action, Done};
 use crate::frame::{Frame, Page, render};
+use crate::params::{Params, query_of};
 use crate::{App, Failure, words};
 
 const MOST_PAGES: usize = 300;
@@ -49,7 +50,7 @@ struct Search {
     q: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Which {
     url: String,
     version: Option<i64>,
@@ -66,7 +67,7 @@ pub fn routes() -> Router<App> {
 }
 
 /// Those in trouble come first.
-async fn all(frame: Frame, Query(Search { q }): Query<Search>) -> Page {
+async fn all(frame: Frame, Params(Search { q }): Params<Search>) -> Page {
     let mut pages = history(&frame).pages().await?;
     pages.retain(|page| page.url.contains(q.trim()));
     let order = [State::Defaced, State::Tampered, State::Unreachable, State::Changed, State::Ok];
@@ -80,7 +81,7 @@ async fn list(frame: Frame) -> Result<Response, Failure> {
     Ok(super::json(&history(&frame).pages().await?))
 }
 
-async fn one(frame: Frame, Query(Which { url, version }): Query<Which>) -> Page {
+async fn one(frame: Frame, Params(Which { url, version }): Params<Which>) -> Page {
     let history = history(&frame);
     let versions = history.versions(&url).await?;
     let shown = versions.iter().find(|it| version.is_none_or(|number| it.number == number));
@@ -107,30 +108,40 @@ async fn one(frame: Frame, Query(Which { url, version }): Query<Which>) -> Page 
     }))
 }
 
-async fn screenshot(frame: Frame, Query(which): Query<Which>) -> Result<Response, Failure> {
+async fn screenshot(frame: Frame, Params(which): Params<Which>) -> Result<Response, Failure> {
     let image = history(&frame).screenshot(&which.url, which.version).await?;
     let image = image.ok_or(Failure::not_found("This version has no screenshot."))?;
     Ok(([(CONTENT_TYPE, "image/png")], image).into_response())
 }
 
 /// By its number, so that what is accepted is what the operator saw.
-async fn accept(frame: Frame, Query(which): Query<Which>) -> Result<Redirect, Failure> {
+async fn accept(frame: Frame, Params(which): Params<Which>) -> Action {
     let version = which.version.ok_or(Failure::refused("Name the version to accept."))?;
     history(&frame).accept(&which.url, Some(version)).await?;
-    Ok(back_to(which))
+    Ok(which.done("accepted", "undo"))
 }
 
-async fn undo(frame: Frame, Query(which): Query<Which>) -> Result<Redirect, Failure> {
-    history(&frame).undo(&which.url).await?;
-    Ok(back_to(which))
+async fn undo(frame: Frame, Params(mut which): Params<Which>) -> Action {
+    let versions = history(&frame).versions(&which.url).await?;
+    let meant = versions.iter().find(|it| which.version.map_or(it.can_undo, |at| at == it.number));
+    let meant = meant.ok_or(Failure::refused("This page has no such acceptance to undo."))?;
+    if meant.can_undo {
+        history(&frame).undo(&which.url).await?;
+    } else if meant.accepted {
+        return Err(
+            bartizan_store::Error::Stale("only a page's latest acceptance can be undone").into()
+        );
+    }
+    which.version = Some(meant.number);
+    Ok(which.done("no longer accepted", "accept"))
 }
 
-fn back_to(Which { url, version }: Which) -> Redirect {
-    let query = serde_urlencoded::to_string([
-        ("url", Some(url)),
-        ("version", version.map(|it| it.to_string())),
-    ]);
-    Redirect::to(&format!("/pages/history?{}", query.unwrap_or_default()))
+impl Which {
+    fn done(&self, state: &str, undo: &str) -> Done {
+        let (query, version) = (query_of(self), self.version.unwrap_or_default());
+        let message = format!("Version {version} of {} is {state}.", self.url);
+        Done::new(format!("/pages/history?{query}"), message).undo(format!("/pages/{undo}?{query}"))
+    }
 }
 
 fn protection(shield: &ShieldReport) -> String {

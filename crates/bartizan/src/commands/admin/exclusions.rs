@@ -25,6 +25,12 @@ enum Action {
         #[arg(value_name = "ID", required = true)]
         ids: Vec<String>,
     },
+    /// Put back exclusions that were removed in the last week
+    Restore {
+        /// As the list showed them
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -85,8 +91,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         Some(Action::Remove { ids }) => {
             for id in ids {
-                store.remove_exclusion(&id).await?;
-                say(format!("Exclusion {id} is removed."))?;
+                let StoredExclusion { rule, .. } =
+                    store.set_exclusion_removed(&id, None, true).await?;
+                say(format!("Exclusion {id} is removed: {rule}"))?;
+                say(format!("To undo it: bartizan exclusions restore {id}"))?;
+            }
+        }
+        Some(Action::Restore { ids }) => {
+            for id in ids {
+                let StoredExclusion { rule, .. } =
+                    store.set_exclusion_removed(&id, None, false).await?;
+                say(format!("Exclusion {id} is in force: {rule}"))?;
             }
         }
     }
@@ -127,7 +142,7 @@ async fn add(store: &Store, wanted: Add) -> anyhow::Result<()> {
     say(format!("Exclude {rule}"))?;
     say(format!("Past events that it covers: {bound}{}", covered.events.len()))?;
     covered.sample(10).into_iter().try_for_each(|it| say(format!("  {}", events::line(it))))?;
-    let id = match &event {
+    let StoredExclusion { id, .. } = match &event {
         _ if wanted.dry_run => return say("Nothing was changed."),
         Some(event) => exclusions::add_for(store, event, &rule).await?,
         None => exclusions::add(store, site.as_deref(), &rule).await?,

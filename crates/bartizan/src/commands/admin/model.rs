@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use bartizan_detect::{Audited, Detector};
-use bartizan_server::models;
-use bartizan_store::{Difference, Store, Trial};
+use bartizan_server::models::{self, Overrides};
+use bartizan_store::{Difference, Promotion, Store, Trial};
 
-use super::{Outcome, StoreArgs, replay, say, write_json};
+use super::{Listing, Outcome, StoreArgs, replay, say, write_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,8 @@ enum Action {
     Compare(replay::Args),
     /// End the trial of the candidate
     Stop,
+    /// Go on with the trial that was ended
+    Resume,
     /// Put a model in force
     Promote {
         /// A model file, or built-in [default: the candidate]
@@ -37,9 +39,22 @@ enum Action {
         /// Even though its audit found a backdoor
         #[arg(long)]
         allow_backdoored: bool,
+        /// Even though, in shadow, it would have blocked much of what passed
+        #[arg(long)]
+        force: bool,
     },
-    /// Undo the latest promotion
-    Rollback,
+    /// List the latest promotions
+    History(Listing),
+    /// Undo a promotion
+    Rollback {
+        /// Its number in the history [default: that of the one in force]
+        number: Option<i64>,
+    },
+    /// Undo a rollback
+    Restore {
+        /// The promotion's number in the history
+        number: i64,
+    },
     /// Go back to the model that `serve` is configured with
     Reset,
 }
@@ -59,31 +74,47 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
             ))?;
         }
         Action::Stop => {
-            store()?.stop_trial().await?;
+            let store = store()?;
+            if let Some(Trial { model, since, .. }) = store.trial().await? {
+                store.set_trial_ended(since, true).await?;
+                say(format!("The trial of {model} has ended. To undo it: bartizan model resume"))?;
+            }
             say("No candidate runs in shadow.")?;
         }
-        Action::Promote { model, allow_backdoored } => {
-            promote(&store()?, model.as_deref(), allow_backdoored).await?;
-        }
-        Action::Rollback => {
+        Action::Resume => {
             let store = store()?;
-            store.roll_back().await?;
-            say_in_force(&store).await?;
+            let trial = store.latest_trial().await?.context("there is no trial to resume")?;
+            store.set_trial_ended(trial.since, false).await?;
+            say(format!("{} runs in shadow.", trial.model))?;
+        }
+        Action::Promote { model, allow_backdoored, force } => {
+            promote(&store()?, model.as_deref(), Overrides { allow_backdoored, force }).await?;
+        }
+        Action::History(listing) => {
+            listing.print(&store()?.promotions().await?, history_line, "No model was promoted.")?;
+        }
+        Action::Rollback { number } => {
+            let store = store()?;
+            let number = number.or(store.promotion_in_force().await?.map(|it| it.number));
+            let number =
+                number.context("no model was promoted, so there is nothing to roll back")?;
+            store.set_rolled_back(number, true).await?;
+            say_change(&store, "restore", Some(number)).await?;
+        }
+        Action::Restore { number } => {
+            let store = store()?;
+            store.set_rolled_back(number, false).await?;
+            say_change(&store, "rollback", Some(number)).await?;
         }
         Action::Reset => {
             let store = store()?;
-            store.promote(None).await?;
-            say_in_force(&store).await?;
+            say_change(&store, "rollback", store.promote(None).await?).await?;
         }
     }
     Ok(Outcome::NothingFound)
 }
 
-async fn promote(
-    store: &Store,
-    model: Option<&Path>,
-    allow_backdoored: bool,
-) -> anyhow::Result<()> {
+async fn promote(store: &Store, model: Option<&Path>, overrides: Overrides) -> anyhow::Result<()> {
     let (name, file) = match model {
         Some(path) => named_file(path)?,
         None => {
@@ -91,14 +122,23 @@ async fn promote(
             (trial.model.name, store.model_file(&trial.model.id).await?)
         }
     };
-    let detector = models::read(&file)?;
-    models::vet(&detector, allow_backdoored)?;
-    if detector.audited() == Audited::Never {
+    let number = models::promote(store, &name, &file, overrides).await?;
+    if models::read(&file)?.audited() == Audited::Never {
         eprintln!("This model was never audited for backdoors.");
     }
-    store.promote(Some((&name, &file))).await?;
-    say_in_force(store).await?;
-    say("To undo it: bartizan model rollback")
+    say_change(store, "rollback", number).await
+}
+
+/// `undo` is the command that takes the promotion's number.
+async fn say_change(store: &Store, undo: &str, number: Option<i64>) -> anyhow::Result<()> {
+    say(models::describe_change(store).await?)?;
+    number.map_or(Ok(()), |number| say(format!("To undo it: bartizan model {undo} {number}")))
+}
+
+fn history_line(Promotion { number, time, model, rolled_back }: &Promotion) -> String {
+    let model = model.as_ref().map_or("the configured model".into(), ToString::to_string);
+    let end = rolled_back.map(|time| format!(", rolled back at {time}")).unwrap_or_default();
+    format!("{number:3}  {time}  {model}{end}")
 }
 
 async fn status(store: &Store, json: bool) -> anyhow::Result<()> {
@@ -106,8 +146,11 @@ async fn status(store: &Store, json: bool) -> anyhow::Result<()> {
     if json {
         return differences.iter().try_for_each(|(_, it)| write_json(&mut io::stdout(), it));
     }
-    say_in_force(store).await?;
-    let Some(Trial { model, since, compared, skipped, would_block, would_pass }) =
+    match store.promoted().await? {
+        Some(model) => say(format!("In force: {model}"))?,
+        None => say("In force: the model that `serve` is configured with")?,
+    }
+    let Some(Trial { model, since, compared, skipped, would_block, would_pass, .. }) =
         store.trial().await?
     else {
         return say("No candidate runs in shadow.");
@@ -124,13 +167,6 @@ pub fn line(difference: &Difference) -> String {
     let Difference { change, method, path, class, score, field, evidence } = difference;
     let change = change.words();
     format!("{change:11} {class} {score:.2}  {method} {path:.80}  [{field:.60}] {evidence:.160}")
-}
-
-async fn say_in_force(store: &Store) -> anyhow::Result<()> {
-    match store.promoted().await? {
-        Some(model) => say(format!("In force: {model}")),
-        None => say("In force: the model that `serve` is configured with"),
-    }
 }
 
 /// The built-in model is named by its release, since the next one's is another.
