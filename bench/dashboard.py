@@ -59,7 +59,7 @@ def fill(ours: Firewall, events: int) -> None:
         for hours in range(1, 720):
             database.execute(
                 """INSERT OR IGNORE INTO tallies
-                SELECT span, subject, start - ?1 * span, name || ?1, requests FROM tallies
+                SELECT span, subject, start - ?1 * span, site, name || ?1, requests FROM tallies
                 WHERE span = ?2 AND start >= ?3 AND subject <> 'traffic'
                 ORDER BY row_number() OVER (PARTITION BY subject ORDER BY requests DESC)
                 LIMIT 90""",
@@ -115,7 +115,11 @@ def time_pages(ours: Firewall) -> dict[str, str]:
         f"/events/{event['id']}",
         f"/events/from/{event['client']}?range=month",
         "/review",
-        "/events.csv",
+        f"/?{busy}",
+        "/?site=default&range=month",
+        "/events?client=10.0.0.0/22",
+        "/events?q=%D0%BF%D1%80%D0%B8%D0%B2%D0%B5%D1%82",
+        "/events?q=nothing-holds-this&all=true",
     ]:
         times = [fetch(path)[0] for _ in range(7)]
         print(f"{path:52}{statistics.median(times):10.1f}{max(times):6.0f}", flush=True)

@@ -20,7 +20,7 @@ pub async fn unusual_blocks(store: &Store, least: u64) -> Result<Option<Notice>>
     if now.blocked < least.max(1) {
         return Ok(None);
     }
-    let usual = usual_blocks(&store.traffic(Period { step: HOUR, bars: 7 * 24 }).await?);
+    let usual = usual_blocks(&store.traffic(Period { step: HOUR, bars: 7 * 24 }, None).await?);
     if now.blocked < FACTOR * usual {
         return Ok(None);
     }
@@ -71,7 +71,7 @@ async fn with_rankings(mut notice: Notice, store: &Store, period: Period) -> Res
         ("Clients", Subject::Client),
         ("Endpoints", Subject::Endpoint),
     ] {
-        let top = store.top(subject, period, 3).await?;
+        let top = store.top(subject, period, None, 3).await?;
         let top = Vec::from_iter(top.iter().map(|(name, count)| format!("{name:.80} ({count})")));
         if !top.is_empty() {
             notice = notice.line(format!("{heading}: {}", top.join(", ")));

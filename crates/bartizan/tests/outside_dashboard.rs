@@ -26,8 +26,9 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.open(&format!("{shop}{target}"));
     let id = browser.text("#event");
 
-    browser.open(&admin);
+    browser.open(&format!("{admin}/?range=week"));
     browser.fill("[name=token]", &format!("{}\n", firewall.token()));
+    assert_eq!(browser.text(".choice [aria-current]"), "7 days");
     assert_eq!(browser.text("#mode"), "Blocking");
     assert_ne!(browser.text("#blocked"), "0");
     assert!(!firewall.json(&["events", "--class", "anomaly", "--json"]).is_empty());
@@ -37,12 +38,14 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     assert!(browser.text(".rule").contains("/shelf/{id:int}"));
     assert_eq!(browser.text("#covered"), "The exclusion covers 1 past event");
 
-    browser.click("summary");
-    browser.click("[name=every_route]");
+    browser.click("#widen");
+    browser.click("[name=every_class]");
     browser.click("#preview");
-    browser.find("[name=every_route][checked]");
+    browser.find("[name=every_class][checked]");
+    browser.click("[name=every_route]");
     browser.click("#exclude");
-    assert!(browser.text("#excluded").contains("every route"));
+    browser.wait_for_text("#excluded", "every route");
+    assert!(browser.text("#notice").starts_with("Excluded anything in query:note"));
     firewall.wait_for_status(&get(&target, ""), 200);
     browser.click("#undo");
     browser.find("#exclude");
@@ -53,6 +56,12 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.click("#promote");
     browser.click("#rollback");
     firewall.line("the configured model is in force again");
+    browser.wait_for_text("#promotions", "rolled back");
+
+    browser.open(&format!("{admin}/review"));
+    let group = browser.text("main .heading small");
+    browser.click("main a[href*=covers]");
+    assert_eq!(browser.text("#count").split(' ').next(), group.split(' ').next());
 
     browser.open(&format!("{admin}/endpoints"));
     browser.click(".enforce");
@@ -68,11 +77,23 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.find("#state.good");
     browser.find("#undo");
 
-    const LOOK: &str = "return [
-        document.documentElement.scrollWidth <= innerWidth,
-        document.querySelectorAll('main img, body script').length,
-        performance.getEntriesByType('resource').every(it => it.name.startsWith(location.origin)),
-        Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]) < 128]";
+    const LOOK: &str = "
+        const paint = document.createElement('canvas').getContext('2d');
+        const light = (...colours) => {
+            for (paint.fillStyle of colours) paint.fillRect(0, 0, 1, 1);
+            const [r, g, b] = [...paint.getImageData(0, 0, 1, 1).data].map(it => ((it / 255 + .055) / 1.055) ** 2.4);
+            return .2126 * r + .7152 * g + .0722 * b + .05;
+        };
+        const page = getComputedStyle(document.body).backgroundColor;
+        const all = selector => [...document.querySelectorAll(selector)];
+        return [
+            document.documentElement.scrollWidth <= innerWidth
+                && all('aside nav a').every(it => it.getBoundingClientRect().right <= innerWidth),
+            all('main img, body script').length,
+            performance.getEntriesByType('resource').every(it => it.name.startsWith(location.origin)),
+            all('.pill').map(it => getComputedStyle(it)).every(it =>
+                Math.abs(Math.log(light(it.color) / light(page, it.backgroundColor))) >= Math.log(4.5)),
+            light(page) < .5]";
     let event = format!("/events/{id}");
     for (width, scheme) in [(1300, "light"), (360, "dark")] {
         browser.imitate(width, scheme);
@@ -83,6 +104,9 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
             "/events/from/127.0.0.1",
             "/review",
             "/exclusions",
+            "/clients",
+            "/rules",
+            "/sites",
             "/models",
             "/endpoints",
             "/pages",
@@ -90,10 +114,81 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
         ] {
             browser.open(&format!("{admin}{path}"));
             browser.find("main h1");
-            let expected = serde_json::json!([true, 0, true, scheme == "dark"]);
+            let expected = serde_json::json!([true, 0, true, true, scheme == "dark"]);
             assert_eq!(browser.run(LOOK, ""), expected, "{path} at {width}");
         }
     }
+}
+
+#[test]
+#[ignore = "outside suite: needs chromium and chromedriver"]
+fn a_new_operator_signs_in_and_runs_a_site() {
+    let (application, profile) = (Application::start(), folder());
+    let firewall =
+        Firewall::before(&application, "mode = 'monitor'\ntrusted_proxies = '127.0.0.1'");
+    let browser = Browser::start(profile.path());
+    browser.imitate_zone("Asia/Kolkata");
+    let from = |client, target: &str| get(target, &format!("X-Forwarded-For: 192.0.2.{client}"));
+    let open = |name: &str| browser.click(&format!("aside nav a[href*='/{name}']"));
+
+    // A `data:` page is another site, as webmail is.
+    browser.open(&format!(
+        "data:text/html,<a href='{}'>link</a>",
+        firewall.run(&["dashboard"]).trim()
+    ));
+    browser.click("a");
+    assert_eq!(browser.text("#mode"), "Waiting for traffic");
+    assert!(browser.text("#where").contains(&firewall.port.to_string()));
+    browser.click("#sites button");
+    browser.wait_for_text("#notice", "blocks attacks");
+    let home =
+        browser.run("return location.href.replace(/sites$/, '')", "").as_str().unwrap().to_owned();
+
+    browser.open(&format!("http://127.0.0.1:{}/", firewall.port));
+    assert!(application.seen().iter().all(|request| request.header("cookie").is_none()));
+    for (client, path) in [(1, "/a"), (1, "/b"), (200, "/a")] {
+        assert_eq!(firewall.status(from(client, &format!("{path}{XSS_QUERY}"))), 403);
+    }
+    let events = firewall.stored(3);
+
+    browser.open(&format!("{home}?range=hour"));
+    browser.click("#more");
+    browser.fill("[name=client]", "192.0.2.0/25\n");
+    browser.wait_for_text(".chip", "192.0.2.0/25");
+    assert_eq!(browser.text("#blocked"), "2");
+    browser.click(".ranking a");
+    assert_eq!(browser.text("#count"), "2 events");
+    browser.fill("header [name=q]", "192.0.2.200\n");
+    browser.wait_for_text("#count", "1 event");
+    assert_eq!(browser.text(".choice [aria-current]"), "1 hour");
+    browser.click(".events a");
+    assert!(browser.text(".facts time").ends_with("GMT+5:30"));
+    browser.click("#ban");
+    browser.wait_for_text("#standing", "Banned until");
+    firewall.wait_for_status(&from(200, "/"), 403);
+    open("clients");
+    browser.click("#bans button");
+    firewall.wait_for_status(&from(200, "/"), 200);
+
+    for event in &events[..2] {
+        firewall.run(&["exclusions", "add", event["id"].as_str().unwrap()]);
+    }
+    browser.disable_scripts();
+    browser.open(&format!("{home}exclusions"));
+    browser.double_click("#stored button");
+    browser.wait_for_text("#notice", "Removed the exclusion");
+    assert_eq!(firewall.json(&["exclusions", "--json"]).len(), 1);
+    browser.click("#notice button");
+    browser.wait_for_text("#notice", "Restored");
+    browser.click(".edit");
+    browser.fill("[name=note]", "for editors\n");
+    browser.wait_for_text("#notice", "Saved");
+    assert_eq!(firewall.json(&["exclusions", "--json"])[0]["note"], "for editors");
+
+    browser.click("aside button");
+    browser.find("[name=token]");
+    browser.open(&home);
+    browser.find("[name=token]");
 }
 
 #[test]

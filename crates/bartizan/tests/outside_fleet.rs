@@ -157,6 +157,21 @@ impl Drop for Raise<'_> {
 
 #[test]
 #[ignore = "outside suite: needs postgresql"]
+fn a_database_of_version_1_migrates_on_postgresql() {
+    let postgres = Postgres::new();
+    let rows = include_str!("../../server/tests/stored/version-1.sql").replace("x'0", "'\\x0");
+    let loaded = postgres.psql().args(["-c", &rows]).output().unwrap();
+    assert!(loaded.status.success(), "{loaded:?}");
+    let firewall = Firewall::start(&["--mirror"], &format!("database = '{}'", postgres.url()));
+    let example = &firewall.api("/api/exclusions")[0]["example"];
+    assert_eq!(example, "POST /posts/7: <script>alert(1)</script>");
+    assert_eq!(firewall.api("/api/models")["trial"]["passed"], 8);
+    let tallies = postgres.psql().args(["-Atc", "SELECT site, requests FROM tallies"]).output();
+    assert_eq!(tallies.unwrap().stdout, b"default|12\n");
+}
+
+#[test]
+#[ignore = "outside suite: needs postgresql"]
 fn sqlite_moves_whole_and_every_command_and_page_works_on_postgresql() {
     let (postgres, application, hook) =
         (Postgres::new(), Application::start(), Application::start());
@@ -190,7 +205,34 @@ fn sqlite_moves_whole_and_every_command_and_page_works_on_postgresql() {
     }
     let event = format!("/events/{id}");
     let search = "/events?q=alert&class=xss&outcome=monitored&client=127.0.0.1";
-    for page in ["/?range=hour", search, &event, "/events/from/127.0.0.1", "/review", "/models"] {
+    let exclusion = replicas[0].json(&["exclusions", "--json"])[0]["id"].take();
+    let exclusion = format!("/api/exclusions/{}", exclusion.as_str().unwrap());
+    let since = replicas[1].api("/api/models")["trial"]["since"].take();
+    for action in [
+        &format!("{exclusion}/edit?note=ok"),
+        &format!("{exclusion}/remove"),
+        &format!("/api/models/stop?since={}", since.as_str().unwrap()),
+        "/api/models/rollback?promotion=1",
+        "/api/clients/ban?client=192.0.2.1",
+        "/api/clients/allow?client=10.0.0.0/8",
+        "/api/sites/switch?site=default&mode=monitor",
+    ] {
+        let undo = replicas[1].act(action).unwrap();
+        replicas[1].act(&undo);
+    }
+    replicas[0].run(&["model", "promote", "built-in"]);
+    assert_eq!(replicas[0].api("/api/count?client=127.0.0.0/9&q=ALERT")["events"], 3);
+    let others =
+        ["/?client=127.0.0.0/9", "/events?q=%D0%96&rule=a", "/clients", "/rules", "/exclusions"];
+    let pages = [
+        "/?range=hour&site=default",
+        search,
+        &event,
+        "/events/from/127.0.0.1",
+        "/review",
+        "/models",
+    ];
+    for page in pages.into_iter().chain(others) {
         let page = replicas[1].admin(page);
         assert_eq!(page.status(), 200, "{}", page.text());
     }

@@ -118,7 +118,7 @@ pub struct Config {
     presets: List<Preset>,
     exclude: Vec<Spanned<Exclusion>>,
     deny: Vec<Spanned<Denial>>,
-    rate_limit: Vec<RateLimit>,
+    rate_limit: Vec<Spanned<RateLimit>>,
     site: Vec<Spanned<SiteSection>>,
 
     /// What its [`rule_sources`](Self::rule_sources) hold, once they are read.
@@ -156,7 +156,7 @@ impl Config {
         bartizan_policy::Settings {
             sites: sites.collect(),
             allow: self.allow.clone(),
-            rules: rules("", &self.deny, &self.rate_limit).chain(patches).collect(),
+            rules: rules(&self.source, "", &self.deny, &self.rate_limit).chain(patches).collect(),
             client_data: self.rule_files.client_data.clone(),
         }
     }
@@ -179,8 +179,10 @@ impl Config {
             .map(|it| (&it.exclude, &it.deny, &it.rate_limit));
         let named = of_sites.chain([(&self.exclude, &self.deny, &self.rate_limit)]).flat_map(
             |(exclude, deny, limit)| {
-                let rules =
-                    deny.iter().map(|it| &it.get_ref().0).chain(limit.iter().map(|it| &it.0));
+                let rules = deny
+                    .iter()
+                    .map(|it| &it.get_ref().0)
+                    .chain(limit.iter().map(|it| &it.get_ref().0));
                 exclude
                     .iter()
                     .flat_map(|it| it.get_ref().clients())
@@ -227,8 +229,11 @@ impl Config {
             moved.map(move |rule| rule.written_in(format!("the {preset:?} preset")))
         });
         let written = self.exclude.iter().chain(&own.exclude);
-        let written = written
-            .map(|rule| rule.get_ref().clone().written_in(self.source.place_of(rule.span().start)));
+        let written = written.map(|table| {
+            let mut rule = table.get_ref().clone();
+            rule.text = self.source.table_at(table.span()).into();
+            rule.written_in(self.source.place_of(table.span().start))
+        });
         Site {
             index,
             hosts: own.hosts.to_vec(),
@@ -238,7 +243,7 @@ impl Config {
             limits: own.limits.over(self.limits.over(Limits::default())),
             exclusions: written.chain(preset).collect(),
             stored_exclusions: Vec::new(),
-            rules: rules(&name, &own.deny, &own.rate_limit).collect(),
+            rules: rules(&self.source, &name, &own.deny, &own.rate_limit).collect(),
             name: name.into(),
             path,
         }
@@ -274,10 +279,15 @@ impl Config {
 
 /// `site` is empty for those at the top of the file.
 fn rules(
+    source: &Source,
     site: &str,
     deny: &[Spanned<Denial>],
-    limits: &[RateLimit],
+    limits: &[Spanned<RateLimit>],
 ) -> impl Iterator<Item = Arc<Rule>> {
-    let denials = deny.iter().map(|denial| denial.get_ref().0.clone());
-    denials.chain(limits.iter().map(|limit| limit.counted_for(site))).map(Arc::new)
+    let denials = deny.iter().map(|denial| (denial.get_ref().0.clone(), denial.span()));
+    let limits = limits.iter().map(|limit| (limit.get_ref().counted_for(site), limit.span()));
+    denials.chain(limits).map(|(mut rule, span)| {
+        rule.text = source.table_at(span).into();
+        Arc::new(rule)
+    })
 }

@@ -30,7 +30,7 @@ pub(crate) struct SiteSection {
     pub presets: List<Preset>,
     pub exclude: Vec<Spanned<Exclusion>>,
     pub deny: Vec<Spanned<Denial>>,
-    pub rate_limit: Vec<RateLimit>,
+    pub rate_limit: Vec<Spanned<RateLimit>>,
 }
 
 impl SiteSection {

@@ -73,6 +73,18 @@ impl Source {
         format!("{}, line {}", self.path.display(), self.line_at(offset).0)
     }
 
+    /// The keys of a table in an array, as they were written. `span` is that of its header, such as
+    /// `[[deny]]`, or of the whole of an inline table.
+    pub fn table_at(&self, span: std::ops::Range<usize>) -> String {
+        let start = &self.text[span.clone()];
+        let Some(name) = start.strip_prefix("[[") else { return start.to_owned() };
+        let inner = format!("{}.", name.trim_end_matches(']').trim());
+        let is_own =
+            |line: &&str| !line.starts_with('[') || line.trim_matches('[').starts_with(&inner);
+        let lines = self.text[span.end..].lines().map(str::trim).take_while(is_own);
+        Vec::from_iter(lines.filter(|line| !line.is_empty() && !line.starts_with('#'))).join("\n")
+    }
+
     /// Its number, from 1, and its text.
     fn line_at(&self, offset: usize) -> (usize, &str) {
         let before = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderMap, HeaderValue};
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::done::Notice;
 use crate::frame::render;
-use crate::params::Params;
+use crate::params::{Params, is_own_page};
 use crate::session::Session;
 use crate::token::same;
 use crate::{App, Failure};
@@ -103,8 +103,7 @@ async fn sign_in(
     headers: HeaderMap,
     Params(Given { token, next }): Params<Given>,
 ) -> Result<Response, Failure> {
-    let is_page = |next: &&str| next.starts_with('/') && next.parse::<Uri>().is_ok();
-    let next = next.as_deref().filter(is_page).unwrap_or("/");
+    let next = next.as_deref().filter(|next| is_own_page(next)).unwrap_or("/");
     if !token.as_ref().is_some_and(|given| app.token.is(given)) {
         return Ok(ask_to_sign_in(token.is_some(), next));
     }

@@ -4,27 +4,20 @@ use std::time::Duration;
 
 use bartizan_event::Time;
 use bartizan_store::{Bar, Period};
-use serde::Deserialize;
 
+use crate::Failure;
+use crate::selection::Selection;
 use crate::words::{moment, number};
 
 const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy)]
 pub enum Range {
     Hour,
-    #[default]
     Day,
     Week,
     Month,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Chosen {
-    pub range: Range,
 }
 
 pub struct Chart {
@@ -36,7 +29,8 @@ pub struct Chart {
     pub unfinished: String,
     pub most_requests: u64,
     pub most_flagged: u64,
-    pub ticks: Vec<String>,
+    /// Each with its words in UTC.
+    pub ticks: Vec<(Time, String)>,
 }
 
 pub struct Column {
@@ -100,9 +94,25 @@ impl Chart {
             unfinished: corners[bars.len() - 2..].concat(),
             most_requests,
             most_flagged,
-            ticks: bars.iter().step_by(bars.len() / 6).map(|it| tick(it.start, period)).collect(),
+            ticks: bars
+                .iter()
+                .step_by(bars.len() / 6)
+                .map(|it| (it.start, tick(it.start, period)))
+                .collect(),
         }
     }
+}
+
+/// The start and the steps of a chart of a filter's time. Give it a [bounded](Selection::bounded) one.
+pub fn steps(selection: &Selection) -> Result<(Time, Period), Failure> {
+    const BARS: u32 = 30;
+    if let Some(range) = selection.range()? {
+        return Ok((range.period().start(), range.period()));
+    }
+    let start: Time = selection.parsed("since")?.unwrap_or_default();
+    let length = selection.parsed("until")?.unwrap_or_else(Time::now).since(start);
+    let step = Duration::from_secs((length / BARS).as_secs() + 1);
+    Ok((start, Period { step, bars: BARS }))
 }
 
 pub fn percent(part: u64, whole: u64) -> f64 {

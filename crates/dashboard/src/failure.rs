@@ -36,7 +36,17 @@ impl Failure {
     }
 
     pub fn invalid(key: &str, value: &str) -> Self {
-        Self::refused(format!("{value:?} is not a valid `{key}`."))
+        let hint = match key {
+            "client" => " Write an address such as 203.0.113.7, or a network such as 10.0.0.0/8.",
+            "since" | "until" => {
+                " Write a time ago such as 2h, or one in UTC such as 2027-01-31 09:30."
+            }
+            "range" => " Choose hour, day, week or month.",
+            "outcome" => " Choose blocked, monitored or noted.",
+            "for" => " Write a time such as 30m, 12h or 7d, of at most a year.",
+            _ => "",
+        };
+        Self::refused(format!("{value:?} is not a valid `{key}`.{hint}"))
     }
 
     /// Errors of other crates are written to follow a command's name.
@@ -59,11 +69,11 @@ impl From<Error> for Failure {
 
 impl From<bartizan_server::Error> for Failure {
     fn from(error: bartizan_server::Error) -> Self {
-        use bartizan_server::Error::{Panicked, Proposal, Store, Stored};
+        use bartizan_server::Error::{Panicked, Store};
         match error {
             Store(error) => error.into(),
-            Proposal(_) | Stored(_) => Self::refused(error),
             Panicked(_) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            _ => Self::refused(error),
         }
     }
 }

@@ -1,18 +1,17 @@
 //! What surrounds every page: the navigation, and the mode in force.
 
-use std::convert::Infallible;
-
 use askama::Template;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::Html;
 use bartizan_event::printable_lines;
 use bartizan_policy::Mode;
-use bartizan_server::SiteStatus;
+use bartizan_server::sites::SiteStatus;
 use bartizan_store::Store;
 
 use crate::access::Visit;
 use crate::done::Notice;
+use crate::selection::Selection;
 use crate::{App, Failure};
 
 pub type Page = Result<Html<String>, Failure>;
@@ -34,6 +33,17 @@ pub const SECTIONS: &[Section] = &[
     Section { name: "Review", path: "/review", icon: "M4 5h16v14H4zM8.5 12l2.5 2.5 4.5-5" },
     Section { name: "Exclusions", path: "/exclusions", icon: "M4 5h16l-6 8v6l-4-2v-4z" },
     Section {
+        name: "Clients",
+        path: "/clients",
+        icon: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M5 20a7 5 0 0 1 14 0",
+    },
+    Section {
+        name: "Rules",
+        path: "/rules",
+        icon: "M4 12a8 8 0 1 0 16 0a8 8 0 1 0-16 0M6.5 6.5l11 11",
+    },
+    Section { name: "Sites", path: "/sites", icon: "M12 3l8 3v6c0 4-3 7.5-8 9c-5-1.5-8-5-8-9V6z" },
+    Section {
         name: "Endpoints",
         path: "/endpoints",
         icon: "M6 3v14h9M6 8h9M15 5.5h5v5h-5zM15 14.5h5v5h-5z",
@@ -49,16 +59,23 @@ pub struct Frame {
     /// What the last action did.
     pub notice: Option<Notice>,
     pub sites: Vec<SiteStatus>,
+    /// The filters that every link takes along.
+    pub scope: Selection,
+    /// False until the first request has come.
+    pub has_traffic: bool,
     section: String,
 }
 
 impl FromRequestParts<App> for Frame {
-    type Rejection = Infallible;
+    type Rejection = Failure;
 
-    async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Infallible> {
+    async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Failure> {
         let Visit { csrf_token, notice } = head.extensions.remove().unwrap_or_default();
         let section = format!("/{}", head.uri.path().split('/').nth(1).unwrap_or_default());
-        Ok(Self { app: app.clone(), csrf_token, notice, sites: app.server.sites(), section })
+        let given = serde_urlencoded::from_str::<Selection>(head.uri.query().unwrap_or_default());
+        let (scope, sites) = (given.unwrap_or_default().scope(), app.server.sites());
+        let has_traffic = app.server.store().has_traffic().await?;
+        Ok(Self { app: app.clone(), csrf_token, notice, sites, scope, has_traffic, section })
     }
 }
 
@@ -73,14 +90,16 @@ impl Frame {
 
     pub fn monitored_sites(&self) -> Vec<&str> {
         let monitored = self.sites.iter().filter(|site| site.mode == Mode::Monitor);
-        monitored.map(|site| &*site.name).collect()
+        monitored.map(|it| &*it.site.name).collect()
     }
 
-    pub fn mode(&self) -> String {
+    /// Its tone and its words.
+    pub fn mode(&self) -> (&str, String) {
         match (self.monitored_sites().len(), self.sites.len()) {
-            (0, _) => "Blocking".to_owned(),
-            (some, all) if some == all => "Monitoring only".to_owned(),
-            (some, all) => format!("Blocking on {} of {all} sites", all - some),
+            _ if !self.has_traffic => ("noted", "Waiting for traffic".to_owned()),
+            (0, _) => ("good", "Blocking".to_owned()),
+            (some, all) if some == all => ("monitored", "Monitoring only".to_owned()),
+            (some, all) => ("monitored", format!("Blocking on {} of {all} sites", all - some)),
         }
     }
 }

@@ -15,6 +15,7 @@ mod failure;
 mod frame;
 mod params;
 mod sections;
+mod selection;
 mod session;
 mod token;
 mod words;
@@ -33,7 +34,7 @@ use tower::ServiceExt;
 pub use export::csv_lines;
 use failure::Failure;
 pub use token::Token;
-pub use words::KINDS;
+pub use words::{KINDS, kinds_named};
 
 /// What every page may use.
 struct Admin {

@@ -44,6 +44,12 @@ pub fn query_of(parameters: impl serde::Serialize) -> String {
     serde_urlencoded::to_string(parameters).unwrap_or_default()
 }
 
+/// Whether a browser may be sent there: it is one of our own pages.
+pub fn is_own_page(address: &str) -> bool {
+    let is_path = address.starts_with('/') && !address[1..].starts_with(['/', '\\']);
+    is_path && address.parse::<axum::http::Uri>().is_ok()
+}
+
 /// A list has an item on each line.
 fn as_in_a_form(value: Value) -> String {
     match value {

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 
 use bartizan_event::{Event, Outcome, Reason, Time};
+use bartizan_store::Usage;
 
 /// A class or a reason, its title, and what it means.
 pub const KINDS: &[(&str, &str, &str)] = &[
@@ -36,6 +37,21 @@ pub const KINDS: &[(&str, &str, &str)] = &[
     ("unknown_site", "Unknown site", ""),
     ("flood", "Flood", ""),
 ];
+
+/// The choices of the outcome filter.
+pub const OUTCOMES: [(&str, &str); 4] = [
+    ("blocked", "Blocked"),
+    ("monitored", "Would block"),
+    ("blocked,monitored", "Blocked or would block"),
+    ("noted", "Near miss or anomaly"),
+];
+
+/// The kinds that a search means by their key, such as `sqli`, or by whole words of their title.
+pub fn kinds_named(text: &str) -> Vec<&'static str> {
+    let spaced = |text: &str| format!(" {} ", text.trim().to_lowercase().replace(['-', '_'], " "));
+    let is_named = |name: &str| spaced(name).contains(&spaced(text));
+    KINDS.iter().filter(|it| is_named(it.0) || is_named(it.1)).map(|kind| kind.0).collect()
+}
 
 pub fn title(kind: &str) -> &str {
     KINDS.iter().find(|known| known.0 == kind).map_or(kind, |known| known.1)
@@ -80,7 +96,13 @@ pub fn ago(time: impl Borrow<Time>) -> String {
     }
 }
 
-/// `2027-01-31 09:30:00 UTC`
+/// `12 hits, the last 3 min ago`
+pub fn usage(usage: &Usage) -> String {
+    let used = |last| format!("{}, the last {}", count(usage.hits, "hit"), ago(last));
+    usage.last_hit.map_or("No hits yet".to_owned(), used)
+}
+
+/// `2027-01-31 09:30:00 UTC`. Inside a `<time>`, the script puts it into the viewer's zone.
 pub fn moment(time: impl Borrow<Time>) -> String {
     format!("{:.19} UTC", time.borrow().to_string().replace('T', " "))
 }

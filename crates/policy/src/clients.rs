@@ -108,6 +108,12 @@ impl From<List<Entry>> for Clients {
 }
 
 impl Clients {
+    /// With these networks too.
+    pub fn with(self, more: &[Network]) -> Self {
+        let more = more.iter().copied().collect();
+        Self { networks: Networks::union(&[&self.networks, &more]).into(), ..self }
+    }
+
     pub(crate) fn include(&self, address: IpAddr, data: &ClientData, location: &Location) -> bool {
         let is_listed =
             |path: &String| data.lists.get(path).is_some_and(|list| list.contains(address));

@@ -105,7 +105,13 @@ impl Document {
         }
         if !conditions.is_empty() {
             let matcher = Tree::Any(conditions).into();
-            patches.push(Ok(Rule { name: Some(name.into()), mode, action, matcher }));
+            patches.push(Ok(Rule {
+                name: Some(name.into()),
+                mode,
+                action,
+                text: "".into(),
+                matcher,
+            }));
         } else if patches.is_empty() {
             patches.push(Err(Unsupported::Missing("rules")));
         }

@@ -33,7 +33,10 @@ pub struct Exclusion {
     fields: Option<List<FieldPattern>>,
     classes: Option<List<Class>>,
     is_narrow: bool,
-    pub(crate) origin: Arc<str>,
+    /// [Where it is written](Self::written_in).
+    pub origin: Arc<str>,
+    /// Its keys, if the configuration file has them.
+    pub text: Arc<str>,
 }
 
 table_with_keys! {
@@ -55,6 +58,7 @@ impl From<Table> for Exclusion {
             classes,
             is_narrow,
             origin: Arc::default(),
+            text: Arc::default(),
         }
     }
 }
@@ -75,6 +79,11 @@ impl Exclusion {
     /// Notes where it is written, such as `the preset grafana`, for an operator who asks why.
     pub fn written_in(self, origin: String) -> Arc<Self> {
         Arc::new(Self { origin: origin.into(), ..self })
+    }
+
+    /// What its hits are counted under. Its text stays the same when its line does not.
+    pub fn id(&self) -> &Arc<str> {
+        if self.text.is_empty() { &self.origin } else { &self.text }
     }
 
     /// Why it must not be used, although each of its keys can be read.

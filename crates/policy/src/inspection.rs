@@ -42,6 +42,8 @@ pub struct Conclusion {
     pub counted: CountedValues,
     /// Those among its parameters, if it is an attempt to sign in.
     pub credentials: Option<Credentials>,
+    /// The [ids](crate::Exclusion::id) of the exclusions that dropped a finding.
+    pub used_exclusions: Vec<Arc<str>>,
 }
 
 /// The detector, the rules, the profile and the learner share one extraction.
@@ -191,8 +193,17 @@ impl Inspection {
             _ => {}
         }
         let observation = observer.map(|one| one.finish());
-        let credentials = credentials.finish();
-        Conclusion { verdict, near_miss, anomaly, observation, rules, counted, credentials }
+        let (credentials, used_exclusions) = (credentials.finish(), worst.used_exclusions.take());
+        Conclusion {
+            verdict,
+            near_miss,
+            anomaly,
+            observation,
+            rules,
+            counted,
+            credentials,
+            used_exclusions,
+        }
     }
 
     /// The verdict on a lone value. It belongs to no request, so only the detector judges it.

@@ -1,10 +1,12 @@
 //! How strictly a site is guarded.
 
+use std::fmt;
+
 use bartizan_detect::Detector;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// What is done about an attack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// It is refused.
@@ -12,6 +14,12 @@ pub enum Mode {
     Block,
     /// It is recorded, and passes.
     Monitor,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(["block", "monitor"][*self as usize])
+    }
 }
 
 /// The trade between missed attacks and false alarms.

@@ -23,6 +23,8 @@ pub struct Rule {
     pub mode: Mode,
     /// What it does.
     pub action: Action,
+    /// Its keys, as the configuration file has them.
+    pub text: Arc<str>,
     pub(crate) matcher: Matcher,
 }
 
@@ -48,8 +50,14 @@ impl Rule {
             name: name.map(Into::into),
             mode,
             action,
+            text: Arc::default(),
             matcher: keys.condition(Bias::Possibly).into(),
         }
+    }
+
+    /// What its hits are counted under.
+    pub fn id(&self) -> &Arc<str> {
+        self.name.as_ref().unwrap_or(&self.text)
     }
 
     /// Whether all that it can do is challenge a request, so that it leaves one with a pass alone.

@@ -1,5 +1,6 @@
 //! Keeps a request's highest span, so that text far from an attack can never lower its score.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use bartizan_detect::{Class, Detector, Hit};
@@ -23,6 +24,8 @@ pub(crate) struct WorstSpan {
     floor: f32,
     exclusions: Matches<Exclusion>,
     held_back: Vec<HeldBack>,
+    /// The [ids](Exclusion::id) of those that have dropped a finding.
+    pub used_exclusions: RefCell<Vec<Arc<str>>>,
     /// With its rank. It is a near miss while that is under the floor.
     worst: Option<(f32, Finding)>,
     flagged: Vec<(String, Class)>,
@@ -49,6 +52,7 @@ impl WorstSpan {
             floor: route.site.sensitivity.threshold(),
             exclusions,
             held_back: Vec::new(),
+            used_exclusions: RefCell::default(),
             worst: None,
             flagged: Vec::new(),
             searches_left: MOST_SEARCHED,
@@ -96,15 +100,28 @@ impl WorstSpan {
         self.exclusions.finish(is_all_read, &self.detector);
         for HeldBack { by, rank, finding } in std::mem::take(&mut self.held_back) {
             let has_matched = |rule| self.exclusions.matched.iter().any(|it| Arc::ptr_eq(it, rule));
-            if is_all_read && !by.iter().any(has_matched) {
-                self.keep(rank, finding);
+            match by.iter().find(|rule| has_matched(rule)) {
+                Some(rule) => self.note_use(rule),
+                None if is_all_read => self.keep(rank, finding),
+                None => {}
             }
         }
     }
 
-    /// Whether an exclusion that has matched covers a finding.
+    /// Whether an exclusion that has matched covers a finding, which then counts as its use.
     pub fn excludes(&self, place: &str, name: &[u8], class: Class) -> bool {
-        self.exclusions.matched.iter().any(|rule| rule.covers(place, name, class))
+        self.excluding(place, name, class).inspect(|rule| self.note_use(rule)).is_some()
+    }
+
+    fn excluding(&self, place: &str, name: &[u8], class: Class) -> Option<&Arc<Exclusion>> {
+        self.exclusions.matched.iter().find(|rule| rule.covers(place, name, class))
+    }
+
+    fn note_use(&self, rule: &Exclusion) {
+        let mut used = self.used_exclusions.borrow_mut();
+        if !used.contains(rule.id()) {
+            used.push(Arc::clone(rule.id()));
+        }
     }
 
     pub fn take_finding(&mut self) -> Option<Finding> {
@@ -128,7 +145,14 @@ impl WorstSpan {
         let is_attack = rank >= self.floor;
         let is_news = self.worst.as_ref().is_none_or(|(worst, _)| rank > *worst)
             || (is_attack && self.flagged.len() < MOST_FLAGGED);
-        if !is_news || self.excludes(place, name, class) {
+        if !is_news {
+            return;
+        }
+        if let Some(rule) = self.excluding(place, name, class) {
+            // A near miss would have passed without it.
+            if is_attack {
+                self.note_use(rule);
+            }
             return;
         }
         let waiting = self.exclusions.waiting().filter(|rule| rule.covers(place, name, class));

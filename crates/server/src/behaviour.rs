@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use bartizan_event::Time;
-use bartizan_policy::{Conduct, MissingPath, Route, Sender};
+use bartizan_policy::{Cause, Conduct, Hold, MissingPath, Mode, Route, Sender};
 use bartizan_proxy::http::Head;
 
 use crate::rejection::Rejection;
@@ -16,6 +16,7 @@ pub struct Tracked<'a> {
     address: IpAddr,
     sender: Sender,
     now: Time,
+    mode: Mode,
     /// Set once the request has gone on unchallenged, since only then does its answer count.
     unchallenged: Option<Conduct>,
 }
@@ -31,7 +32,7 @@ impl<'a> Tracked<'a> {
         let (mut sender, address, now) = (Sender::of(route)?, route.client.address()?, Time::now());
         sender.pass = state.passes.check(address, head, now);
         sender.is_answer_seen = is_answer_seen;
-        Some(Self { state, head, address, sender, now, unchallenged: None })
+        Some(Self { state, head, address, sender, now, mode: route.site.mode, unchallenged: None })
     }
 
     pub fn has_pass(&self) -> bool {
@@ -42,6 +43,11 @@ impl<'a> Tracked<'a> {
     pub fn request(&mut self, conduct: Conduct) -> Option<Rejection> {
         let hold = self.state.tracker.request(&self.sender, &conduct, self.now);
         self.unchallenged = hold.is_none().then_some(conduct);
+        if let (Some(Hold { cause, left }), Mode::Block) = (hold, self.mode)
+            && cause != Cause::AccountGuessed
+        {
+            self.state.recorder.hold(self.address, cause.as_str(), self.now + left);
+        }
         hold.map(Rejection::from)
     }
 

@@ -2,6 +2,10 @@ use std::io;
 use std::path::PathBuf;
 
 use bartizan_config::ConfigError;
+use bartizan_store::Subnet;
+
+use crate::clients::Exemption;
+use crate::sites::UnknownSite;
 
 /// Why something that the operator asked of the stored state was not done.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +19,21 @@ pub enum Error {
     /// A stored profile or sample cannot be read.
     #[error(transparent)]
     Stored(#[from] bartizan_ml::ModelError),
+    /// It names a site that takes no requests.
+    #[error(transparent)]
+    Site(#[from] UnknownSite),
+    /// With the exclusion's field.
+    #[error("{0} names no virtual patch: `bartizan rules` lists them")]
+    UnknownPatch(String),
+    /// A site of a mirror was to block.
+    #[error("a mirror sees only copies of requests, so it cannot block")]
+    MirrorCannotBlock,
+    /// Only single clients are banned.
+    #[error("{0} is a network: refuse it with a [[deny]] rule in the configuration")]
+    BanOfNetwork(Subnet),
+    /// The ban would be listed, and never enforced.
+    #[error("{0} is never banned, since {1}")]
+    NeverBanned(Subnet, Exemption),
     /// Our own fault.
     #[error(transparent)]
     Panicked(#[from] tokio::task::JoinError),

@@ -1,18 +1,32 @@
 //! The stored exclusions, and the past events that they are made for and tried against.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use bartizan_event::{Event, Time};
 use bartizan_policy::{Flagged, Group, Proposal, Review, Site, SiteExclusion};
 use bartizan_store::{ExclusionDraft, Filter, Store};
+use serde::Serialize;
 
-use crate::Error;
+use crate::deployment::{Deployment, Used};
+use crate::sites::UnknownSite;
+use crate::{Error, sites};
 
 /// How many of the latest events of a class are tried against an exclusion.
 const TRIED: u32 = 2000;
 
 /// An exclusion that the operator made with a click or a command.
 pub type StoredExclusion = bartizan_store::StoredExclusion<Proposal>;
+
+/// A stored exclusion as a list shows it.
+#[derive(Serialize)]
+pub struct Listed {
+    /// The exclusion.
+    #[serde(flatten)]
+    pub stored: StoredExclusion,
+    /// Why it has no effect, if it has none.
+    pub not_in_force: Option<String>,
+}
 
 /// The past events that an exclusion would have prevented.
 pub struct Coverage {
@@ -51,12 +65,51 @@ pub async fn list(store: &Store) -> Result<Vec<StoredExclusion>, Error> {
     Ok(store.exclusions().await?)
 }
 
+/// The newest first, each with its hits.
+pub async fn listed(store: &Store, deployment: &Deployment) -> Result<Vec<Used<Listed>>, Error> {
+    let hits = store.hits().await?;
+    let used = |stored: StoredExclusion| {
+        let not_in_force = check(deployment, &stored.draft()).err().map(|why| why.to_string());
+        Used { usage: hits.of(&origin(&stored.id), None), item: Listed { stored, not_in_force } }
+    };
+    Ok(list(store).await?.into_iter().map(used).collect())
+}
+
+/// Says why an exclusion could never apply, if it could not.
+pub fn check(deployment: &Deployment, draft: &ExclusionDraft<'_, Proposal>) -> Result<(), Error> {
+    draft.rule.exclusion()?;
+    check_site(deployment, draft)?;
+    for field in draft.rule.fields.iter().filter(|field| field.starts_with("rule:")) {
+        let alone =
+            Proposal { fields: [field.clone()].into(), ..Proposal::default() }.exclusion()?;
+        let patches = deployment.rules.iter().filter(|rule| rule.action == "patch");
+        let names_one = patches.flat_map(|patch| &patch.name).any(|name| {
+            let field = &format!("rule:{name}");
+            alone.would_cover(&Flagged { method: "GET", path: "/", field, class: "exploit" })
+        });
+        names_one.then_some(()).ok_or_else(|| Error::UnknownPatch(field.clone()))?;
+    }
+    Ok(())
+}
+
+/// Refuses an exclusion whose site takes no requests.
+pub fn check_site(
+    deployment: &Deployment,
+    draft: &ExclusionDraft<'_, Proposal>,
+) -> Result<(), UnknownSite> {
+    draft.site.map(|site| sites::find(deployment, site)).transpose().map(drop)
+}
+
+fn origin(id: &str) -> String {
+    format!("the stored exclusion {id}")
+}
+
 /// The stored exclusions as the policy applies them. `warn` hears of each that cannot be read.
 pub async fn load(store: &Store, warn: impl Fn(String)) -> Result<Vec<SiteExclusion>, Error> {
     let compile = |stored: StoredExclusion| {
         let rule = stored.rule.exclusion();
         let rule = rule.map_err(|why| warn(format!("exclusion {}: {why}", stored.id))).ok()?;
-        Some((stored.site, rule.written_in(format!("the stored exclusion {}", stored.id))))
+        Some((stored.site, rule.written_in(origin(&stored.id))))
     };
     Ok(list(store).await?.into_iter().filter_map(compile).collect())
 }
@@ -77,10 +130,11 @@ pub async fn add_for(
     store: &Store,
     event: &Event,
     rule: &Proposal,
+    note: &str,
 ) -> Result<StoredExclusion, Error> {
     rule.exclusion()?;
     rule.check_event(event)?;
-    let draft = ExclusionDraft { site: Some(&event.site), rule, note: "" };
+    let draft = ExclusionDraft { site: Some(&event.site), rule, note };
     Ok(store.add_exclusion(draft, Some(event)).await?)
 }
 
@@ -105,6 +159,13 @@ pub async fn coverage(
     site: Option<&str>,
     rule: &Proposal,
 ) -> Result<Coverage, Error> {
+    let filter = narrowed(Filter { site: site.map(str::to_owned), ..Filter::default() }, rule)?;
+    let found = store.search(&filter, None, TRIED).await?;
+    Ok(Coverage { events: found.events, is_complete: found.next.is_none() })
+}
+
+/// Narrows a filter to the events of which a rule drops a finding.
+pub fn narrowed(filter: Filter, rule: &Proposal) -> Result<Filter, Error> {
     let exclusion = rule.exclusion()?;
     let only = |values: &BTreeSet<String>| values.first().filter(|_| values.len() == 1).cloned();
     // What every covered path starts with, whatever its ids and its spelling.
@@ -112,15 +173,13 @@ pub async fn coverage(
         let plain = |c: &char| c.is_ascii_alphanumeric() || "/-_.".contains(*c);
         route.chars().take_while(plain).collect::<String>().trim_end_matches('/').to_owned()
     });
-    let filter = Filter {
-        site: site.map(str::to_owned),
-        kind: only(&rule.classes),
-        text: start,
-        ..Filter::default()
-    };
-    let mut found = store.search(&filter, None, TRIED).await?;
-    found.events.retain(|event| Flagged::of(event).any(|it| exclusion.would_cover(&it)));
-    Ok(Coverage { events: found.events, is_complete: found.next.is_none() })
+    let covers = move |event: &Event| Flagged::of(event).any(|it| exclusion.would_cover(&it));
+    Ok(Filter {
+        kind: filter.kind.or(only(&rule.classes)),
+        text: filter.text.or(start),
+        test: Some(Arc::new(covers)),
+        ..filter
+    })
 }
 
 /// Groups what monitor mode would have blocked.

@@ -77,7 +77,8 @@ impl DryRun {
     /// Takes the exclusions, the model, the profile and the bans of the database too.
     pub async fn read_store(&self) -> Result<(), Error> {
         let state = &self.firewall.state;
-        let topics = [Topic::EXCLUSIONS, Topic::MODELS, Topic::PROFILE, Topic::BANS];
+        let topics =
+            [Topic::EXCLUSIONS, Topic::MODELS, Topic::PROFILE, Topic::BANS, Topic::OVERRIDES];
         let stored = DynamicConfig::default().updated(&topics, state).await?;
         let settings = stored.applied(Settings::clone(&state.settings.load()), &self.setup, state);
         state.settings.store(Arc::new(settings));

@@ -49,7 +49,8 @@ impl bartizan_proxy::Inspector for Inspector {
                 rules,
                 counted: _,
                 credentials: None,
-            } if rules.is_empty() => None,
+                used_exclusions,
+            } if rules.is_empty() && used_exclusions.is_empty() => None,
             conclusion => Some(Box::new(conclusion)),
         }
     }

@@ -19,6 +19,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use crate::deployment::Deployment;
 use crate::dynamic_config::DynamicConfig;
 use crate::listeners::{self, ADMIN_ADDRESS_FILE};
 use crate::settings::Settings;
@@ -39,6 +40,8 @@ pub struct Reloader {
     watching: RefCell<Watching>,
     /// Notified when the database may lack the configured profile.
     unshared: Notify,
+    /// Notified when the database may lack the deployment.
+    unpublished: Notify,
     fixed: Fixed,
 }
 
@@ -48,8 +51,8 @@ type Fixed = (Option<NonZeroUsize>, LogFormat, Option<String>, PathBuf);
 impl Reloader {
     pub fn new(state: Arc<State>, setup: Setup) -> Self {
         let fixed = fixed(&setup.config);
-        let (dynamic, watching, unshared) = Default::default();
-        Self { state, setup: setup.into(), dynamic, watching, unshared, fixed }
+        let (dynamic, watching, unshared, unpublished) = Default::default();
+        Self { state, setup: setup.into(), dynamic, watching, unshared, unpublished, fixed }
     }
 
     /// Reads the shared state before the first request. Only the wrong database stops the start.
@@ -104,6 +107,7 @@ impl Reloader {
                 Ok(mut files) => {
                     files.keep_broken_from(&self.setup.borrow().config.rule_files);
                     self.setup.borrow_mut().config.rule_files = files;
+                    self.relist_rules();
                     self.apply(&self.dynamic.borrow());
                     self.describe_rule_files();
                 }
@@ -113,6 +117,14 @@ impl Reloader {
                 }
             }
         }
+    }
+
+    fn relist_rules(&self) {
+        let mut settings = Settings::clone(&self.state.settings.load());
+        Arc::make_mut(&mut settings.deployment).rules =
+            Deployment::of(&self.setup.borrow().config).rules;
+        self.state.settings.store(Arc::new(settings));
+        self.unpublished.notify_one();
     }
 
     fn describe_rule_files(&self) {
@@ -126,6 +138,17 @@ impl Reloader {
         loop {
             self.unshared.notified().await;
             while self.offer_profile().await.is_err() {
+                sleep(RETRY).await;
+            }
+        }
+    }
+
+    /// Never returns.
+    pub async fn publish_deployment(&self) {
+        let deployment = || Arc::clone(&self.state.settings.load().deployment);
+        loop {
+            self.unpublished.notified().await;
+            while deployment().publish(&self.state.store).await.is_err() {
                 sleep(RETRY).await;
             }
         }
@@ -146,6 +169,7 @@ impl Reloader {
         if !topics.iter().all(|it| [Topic::BANS, Topic::ENFORCEMENT, Topic::ACME].contains(it)) {
             self.apply(&dynamic);
         }
+        dynamic.announce(&self.dynamic.borrow());
         self.dynamic.replace(dynamic);
         Ok(())
     }
@@ -188,6 +212,7 @@ impl Reloader {
         make_folders(&setup.config, &settings)?;
         settings.open_access_log(&setup.config, &state.metrics)?;
         let listeners = listeners::open(&setup.config, &running)?;
+        settings.note_addresses(&listeners);
 
         if setup.config.alerts != self.setup.borrow().config.alerts {
             state.alerter.switch_to(settings.channels.clone());
@@ -214,6 +239,7 @@ impl Reloader {
         new_listeners: &[Listener],
     ) {
         let settings = self.state.settings.load();
+        self.unpublished.notify_one();
         acme::start(settings.renewal.as_deref(), &self.state);
         settings
             .sites

@@ -54,6 +54,7 @@ impl Server {
         settings.open_access_log(config, &metrics)?;
         let store = Store::new(config.database.as_deref(), &config.data_dir())?;
         let listeners = listeners::open(config, open)?;
+        settings.note_addresses(&listeners);
         // Each connection takes up to three files, and shells start with a limit of 1,024.
         _ = rlimit::increase_nofile_limit(u64::MAX);
 
@@ -107,6 +108,7 @@ impl Server {
                 () = reloader.follow(changes) => {}
                 () = reloader.follow_rule_files() => {}
                 () = reloader.share_profile() => {}
+                () = reloader.publish_deployment() => {}
                 () = background::run(&state) => {}
             }
             _ = timeout(Duration::from_secs(1), state.store.close()).await;

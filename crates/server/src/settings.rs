@@ -9,12 +9,13 @@ use bartizan_detect::Detector;
 use bartizan_policy::{Ban, Mode, Policy};
 use bartizan_proxy::http::Head;
 use bartizan_proxy::tls::{self, Renewal, Verifiers};
-use bartizan_proxy::{Limits, ListenerKind, Peer, Quota, Trust};
+use bartizan_proxy::{Limits, Listener, ListenerKind, Peer, Quota, Trust};
 use bartizan_request::target::split_query;
 use bartizan_store::{Retention, Store};
 use bartizan_watch::{Fetcher, Guard, Shield, TOKEN_HEADER, Watcher};
 
 use crate::access_log::AccessLog;
+use crate::deployment::Deployment;
 use crate::metrics::Metrics;
 use crate::shadow::Shadow;
 use crate::site::ServedSite;
@@ -57,6 +58,7 @@ pub enum Role {
 #[derive(Clone)]
 pub struct Settings {
     pub policy: Arc<Policy>,
+    pub deployment: Arc<Deployment>,
     pub configured_model: Option<PathBuf>,
     pub shadow: Option<Arc<Shadow>>,
     pub learns: bool,
@@ -120,10 +122,6 @@ impl Settings {
                 Some(Renewal::new(acme, &data_dir.join("acme"), &mut verifiers)?.into())
             }
         };
-        let longest_head = policy.sites().iter().map(|site| match site.mode {
-            Mode::Block => site.limits.head,
-            Mode::Monitor => site.limits.head.max(LONGEST_MONITORED_HEAD),
-        });
         Ok(Self {
             role,
             sites,
@@ -144,7 +142,7 @@ impl Settings {
                 memory: config.server_limits.memory.0,
                 spool: config.server_limits.spool.0,
                 connections: config.server_limits.connections,
-                head: longest_head.max().unwrap_or_default().min(u32::MAX.into()) as usize,
+                head: longest_head(&policy),
             },
             tls: tls::server_config(&config.certificate, renewal.as_ref())?,
             renewal,
@@ -153,6 +151,7 @@ impl Settings {
             alerts: config.alerts.clone(),
             channels: Channels::new(&config.alerts)?,
             admin_hosts: config.admin_hosts.to_vec(),
+            deployment: Deployment::of(config).into(),
             configured_model: config.model.clone(),
             shadow: None,
             learns: config.learn,
@@ -161,6 +160,13 @@ impl Settings {
             watcher: None,
             policy,
         })
+    }
+
+    pub fn note_addresses(&mut self, open: &[Listener]) {
+        let public = open.iter().filter(|listener| listener.kind != ListenerKind::Admin);
+        let url =
+            |it: &Listener| format!("{}://{}", ["http", "https"][it.kind as usize], it.address);
+        Arc::make_mut(&mut self.deployment).addresses = public.map(url).collect();
     }
 
     /// A reload opens the file again, so that it can be rotated.
@@ -238,6 +244,15 @@ impl Settings {
             if self.https_port == 443 { String::new() } else { format!(":{}", self.https_port) };
         Some(format!("https://{host}{port}{}", String::from_utf8_lossy(&head.target)))
     }
+}
+
+/// The longest head that any site reads.
+pub fn longest_head(policy: &Policy) -> usize {
+    let limits = policy.sites().iter().map(|site| match site.mode {
+        Mode::Block => site.limits.head,
+        Mode::Monitor => site.limits.head.max(LONGEST_MONITORED_HEAD),
+    });
+    limits.max().unwrap_or_default().min(u32::MAX.into()) as usize
 }
 
 fn check_upstreams(config: &Config) -> Result<(), SetupError> {

@@ -1,12 +1,13 @@
 //! What serving needs of one site, besides its policy.
 
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bartizan_config::Forwarding;
 use bartizan_policy::RoutePattern;
 use bartizan_proxy::tls::Verifiers;
 use bartizan_proxy::{Backend, UpstreamGroup};
+use bartizan_store::{Recorder, RequestCounter};
 
 use crate::SetupError;
 use crate::metrics::{Metrics, SiteMetrics};
@@ -20,6 +21,7 @@ pub struct ServedSite {
     pub stream_uploads: Vec<RoutePattern>,
     pub upgrades: Vec<RoutePattern>,
     pub metrics: SiteMetrics,
+    requests: OnceLock<RequestCounter>,
 }
 
 impl ServedSite {
@@ -44,7 +46,12 @@ impl ServedSite {
             stream_uploads,
             upgrades,
             metrics: metrics.of_site(name),
+            requests: OnceLock::new(),
         })
+    }
+
+    pub fn count_request(&self, recorder: &Recorder) {
+        recorder.count_request(self.requests.get_or_init(|| recorder.counter(&self.name)));
     }
 
     pub fn backends(&self) -> &[Backend] {

@@ -57,7 +57,7 @@ impl<'a> Transaction<'a> {
     ) -> Self {
         let is_traffic = !head.is_some_and(|head| settings.is_own_fetch(head));
         if is_traffic {
-            state.recorder.count_request();
+            settings.sites[site].count_request(&state.recorder);
         }
         Self {
             state,
@@ -117,7 +117,11 @@ impl<'a> Transaction<'a> {
             shadow.offer(head, &body.spool, self.client);
         }
         let found = conclusion.as_ref().ok().and_then(Option::as_deref);
-        if let Some(Conclusion { rules, counted, .. }) = found {
+        if let Some(Conclusion { rules, counted, used_exclusions, verdict, .. }) = found {
+            let patch = if let Verdict::Attack(finding) = verdict { finding.rule() } else { None };
+            for id in used_exclusions.iter().chain(&patch.map(Arc::from)) {
+                recorder.hit(id, &self.site.name);
+            }
             self.apply_rules(route, rules, counted)?;
         }
         let challenge = self.tracked.as_mut().and_then(|it| it.request(Conduct::of(route, found)));
@@ -196,6 +200,9 @@ impl<'a> Transaction<'a> {
                 Some(finding) => Rejection::of_verdict(Verdict::Attack(finding)),
                 None => refusal.map(Rejection::from),
             };
+            if rejection.is_some() {
+                self.state.recorder.hit(rule.id(), &self.site.name);
+            }
             match (rejection.map(|it| it.by_rule(rule.name.clone())), rule.mode) {
                 (Some(rejection), Mode::Monitor) => self.monitor(&rejection),
                 (rejection, _) => self.enforce(route, rejection)?,

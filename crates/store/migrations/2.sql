@@ -27,3 +27,37 @@ ALTER TABLE trial ADD COLUMN ended BIGINT NOT NULL DEFAULT 0;
 -- The compared requests that the model in force let pass.
 ALTER TABLE trial ADD COLUMN passed BIGINT NOT NULL DEFAULT 0;
 UPDATE trial SET passed = compared - would_pass;
+
+-- Counts are kept by site. The earlier ones have none, unless all events are of one site.
+CREATE TABLE site_tallies (
+    span BIGINT NOT NULL,
+    subject TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    site TEXT NOT NULL,
+    name TEXT NOT NULL,
+    requests BIGINT NOT NULL,
+    PRIMARY KEY (span, subject, start, site, name)
+);
+INSERT INTO site_tallies SELECT span, subject, start,
+    (SELECT CASE WHEN min(site) = max(site) THEN min(site) ELSE '' END FROM events), name, requests
+    FROM tallies;
+DROP TABLE tallies;
+ALTER TABLE site_tallies RENAME TO tallies;
+
+-- How often each rule and exclusion has applied. `id` is a hash.
+CREATE TABLE hits (
+    id TEXT NOT NULL,
+    site TEXT NOT NULL,
+    requests BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    PRIMARY KEY (id, site)
+);
+
+-- The clients that are challenged, and those that the operator has let in again.
+CREATE TABLE holds (client TEXT PRIMARY KEY, cause TEXT NOT NULL, expires BIGINT NOT NULL);
+CREATE TABLE lifts (client TEXT PRIMARY KEY, time BIGINT NOT NULL);
+CREATE TABLE allowed (network TEXT PRIMARY KEY, time BIGINT NOT NULL, note TEXT NOT NULL);
+
+CREATE TABLE modes (site TEXT PRIMARY KEY, mode TEXT NOT NULL);
+-- What the latest `serve` was configured with, as JSON. It has at most one row.
+CREATE TABLE deployment (slot BIGINT PRIMARY KEY, description TEXT NOT NULL);

@@ -3,19 +3,27 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
+use crate::hits::{self, NewHits};
 use crate::sql::insert_all;
 use crate::trial::TrialUpdate;
 use crate::{Event, Outcome, Result, Store, Time, Topic, new_id, tallies};
+
+/// A client, a minute, an outcome and a site.
+pub(crate) type FloodKey = (Option<IpAddr>, Time, Outcome, String);
 
 #[derive(Default)]
 pub(crate) struct Batch {
     /// With `number`, an idempotency key: a batch is retried when the answer to its commit is lost.
     pub writer: String,
     pub number: i64,
-    pub traffic: Vec<(Time, u64)>,
+    /// Counts of all requests, each with its site.
+    pub traffic: Vec<(Time, String, u64)>,
+    pub hits: NewHits,
     pub events: Vec<Event>,
-    pub floods: HashMap<(Option<IpAddr>, Time, Outcome), Event>,
+    pub floods: HashMap<FloodKey, Event>,
     pub bans: BTreeMap<IpAddr, Time>,
+    /// With their causes.
+    pub holds: BTreeMap<IpAddr, (&'static str, Time)>,
     pub trial: Option<TrialUpdate>,
 }
 
@@ -31,8 +39,13 @@ impl Batch {
 }
 
 impl Store {
-    /// Stores past events, with counts of all requests, at once and with no limit on their rate.
-    pub async fn import(&self, events: Vec<Event>, traffic: Vec<(Time, u64)>) -> Result<()> {
+    /// Stores past events, with each site's counts of all requests, at once and with no limit on
+    /// their rate.
+    pub async fn import(
+        &self,
+        events: Vec<Event>,
+        traffic: Vec<(Time, String, u64)>,
+    ) -> Result<()> {
         self.write(&Batch { writer: new_id(), events, traffic, ..Batch::default() }).await
     }
 
@@ -44,8 +57,16 @@ impl Store {
             "INSERT INTO events",
             "ON CONFLICT (id) DO UPDATE SET requests = events.requests + excluded.requests",
         );
-        const BANS: (&str, &str) =
-            ("INSERT INTO bans", "ON CONFLICT (client) DO UPDATE SET expires = excluded.expires");
+        const BANS: (&str, &str) = (
+            "INSERT INTO bans",
+            "ON CONFLICT (client) DO UPDATE SET expires = excluded.expires
+                WHERE bans.expires < excluded.expires",
+        );
+        const HOLDS: (&str, &str) = (
+            "INSERT INTO holds",
+            "ON CONFLICT (client) DO UPDATE SET cause = excluded.cause, expires = excluded.expires
+                WHERE holds.expires < excluded.expires",
+        );
 
         let mut change = self.begin().await?;
         let advance = sqlx::query(ADVANCE).bind(&batch.writer).bind(batch.number);
@@ -58,6 +79,11 @@ impl Store {
         insert_all(&mut change, EVENTS, &events, |row, event| crate::event::write(row, event))
             .await?;
         tallies::add(&mut change, &events, &batch.traffic).await?;
+        hits::add(&mut change, &batch.hits).await?;
+        insert_all(&mut change, HOLDS, &Vec::from_iter(&batch.holds), |row, (client, hold)| {
+            row.text(&client.to_string()).push(",").text(hold.0).push(",").bind(hold.1.0);
+        })
+        .await?;
         if let Some(trial) = &batch.trial {
             trial.write(&mut change).await?;
         }
@@ -85,7 +111,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(None, folder.path()).unwrap();
         let event = Event::new(Outcome::Blocked, Reason::Denied, Detail::Message("no".into()));
-        let traffic = vec![(event.time, 5)];
+        let traffic = vec![(event.time, String::new(), 5)];
         let batch = Batch { events: vec![event.clone()], traffic, ..Batch::default() };
         store.write(&batch).await.unwrap();
         store.write(&batch).await.unwrap();

@@ -24,16 +24,25 @@ impl Topic {
     pub const EXCLUSIONS: Self = Self("exclusions");
     /// The promoted model and the candidate.
     pub const MODELS: Self = Self("models");
-    /// The banned clients.
+    /// The banned clients, and those that were let in again.
     pub const BANS: Self = Self("bans");
+    /// The modes that sites were switched to, and the allowed clients.
+    pub const OVERRIDES: Self = Self("overrides");
     /// The profile in force.
     pub const PROFILE: Self = Self("profile");
     /// The enforced endpoints, and the proposals to relearn.
     pub const ENFORCEMENT: Self = Self("enforcement");
     /// Certificates from ACME, and the challenges under way.
     pub const ACME: Self = Self("acme");
-    pub(crate) const ALL: [Self; 6] =
-        [Self::EXCLUSIONS, Self::MODELS, Self::BANS, Self::PROFILE, Self::ENFORCEMENT, Self::ACME];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::EXCLUSIONS,
+        Self::MODELS,
+        Self::BANS,
+        Self::OVERRIDES,
+        Self::PROFILE,
+        Self::ENFORCEMENT,
+        Self::ACME,
+    ];
 }
 
 /// Follows the revisions of the topics.

@@ -9,12 +9,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
-use futures_util::{FutureExt, TryStreamExt};
-use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
+use sqlx::any::{AnyQueryResult, AnyRow};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{Any, ConnectOptions, Either, Execute, Executor, SqlStr};
+use sqlx::{Any, ConnectOptions, Either, Execute, Executor};
 use sqlx_core::any::{AnyConnectionBackend, AnyValueKind};
 use sqlx_core::try_stream;
 use tokio::time::{Instant, sleep, timeout};
@@ -106,8 +105,39 @@ impl Connection {
     }
 }
 
+/// The parts of sqlx's `Executor` that follow from `fetch_many`. Nothing prepares a statement.
+macro_rules! rest_of_executor {
+    ($own:lifetime) => {
+        type Database = sqlx::Any;
+
+        fn fetch_optional<'e, 'q: 'e, E: 'q + sqlx::Execute<'q, sqlx::Any>>(
+            self,
+            query: E,
+        ) -> futures_util::future::BoxFuture<'e, sqlx::Result<Option<sqlx::any::AnyRow>>>
+        where
+            $own: 'e,
+        {
+            let rows = self.fetch_all(query);
+            Box::pin(async { Ok(rows.await?.into_iter().next()) })
+        }
+
+        fn prepare_with<'e>(
+            self,
+            _: sqlx::SqlStr,
+            _: &'e [sqlx::any::AnyTypeInfo],
+        ) -> futures_util::future::BoxFuture<'e, sqlx::Result<sqlx::any::AnyStatement>>
+        where
+            $own: 'e,
+        {
+            let why = "behind PgBouncer, a prepared statement would not outlive its transaction";
+            Box::pin(async { Err(sqlx::Error::InvalidArgument(why.into())) })
+        }
+    };
+}
+pub(crate) use rest_of_executor;
+
 impl<'c> Executor<'c> for &'c mut Connection {
-    type Database = Any;
+    rest_of_executor!('c);
 
     fn fetch_many<'e, 'q: 'e, E: 'q + Execute<'q, Any>>(self, mut query: E) -> Results<'e>
     where
@@ -128,27 +158,6 @@ impl<'c> Executor<'c> for &'c mut Connection {
             }
             Ok(())
         })
-    }
-
-    fn fetch_optional<'e, 'q: 'e, E: 'q + Execute<'q, Any>>(
-        self,
-        query: E,
-    ) -> BoxFuture<'e, sqlx::Result<Option<AnyRow>>>
-    where
-        'c: 'e,
-    {
-        self.fetch_all(query).map(|rows| Ok(rows?.into_iter().next())).boxed()
-    }
-
-    fn prepare_with<'e>(
-        self,
-        sql: SqlStr,
-        parameters: &'e [AnyTypeInfo],
-    ) -> BoxFuture<'e, sqlx::Result<AnyStatement>>
-    where
-        'c: 'e,
-    {
-        self.backend.prepare_with(sql, parameters)
     }
 }
 

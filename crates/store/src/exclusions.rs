@@ -95,6 +95,34 @@ impl Store {
         Some(self.exclusion(id).await?).filter(|now| now.is_removed == is_removed).ok_or(CHANGED)
     }
 
+    /// Replaces an exclusion's site, rule and note. With a `revision`, one that has changed since is
+    /// refused, unless it is as wanted already.
+    pub async fn edit_exclusion<R: Serialize + DeserializeOwned>(
+        &self,
+        id: &str,
+        revision: Option<i64>,
+        draft: ExclusionDraft<'_, R>,
+    ) -> Result<StoredExclusion<R>> {
+        const MAKE_ROOM: &str = "DELETE FROM exclusions
+            WHERE site = $1 AND rule = $2 AND id <> $3 AND removed <> 0";
+        const TWIN: &str = "SELECT id FROM exclusions WHERE site = $1 AND rule = $2 AND id <> $3";
+        const EDIT: &str = "UPDATE exclusions
+            SET site = $1, rule = $2, note = $4, revision = revision + 1
+            WHERE id = $3 AND $5 IN (revision, 0) AND removed = 0
+            AND (site <> $1 OR rule <> $2 OR note <> $4)";
+        let wanted @ [site, rule, note] = &draft.columns();
+        let query = |statement| sqlx::query(statement).bind(site).bind(rule).bind(storable(id));
+        let mut change = self.begin().await?;
+        query(MAKE_ROOM).execute(&mut *change).await?;
+        if query(TWIN).fetch_optional(&mut *change).await?.is_some() {
+            return Err(Error::refused("another exclusion is the same already: remove this one"));
+        }
+        query(EDIT).bind(note).bind(revision.unwrap_or(0)).execute(&mut *change).await?;
+        self.publish(change, &[Topic::EXCLUSIONS]).await?;
+        let now = self.exclusion(id).await?;
+        (!now.is_removed && now.draft().columns() == *wanted).then_some(now).ok_or(CHANGED)
+    }
+
     async fn read_exclusions<R: DeserializeOwned>(
         &self,
         id: Option<&str>,
@@ -113,7 +141,22 @@ impl Store {
     }
 }
 
-impl<R: Serialize> ExclusionDraft<'_, R> {
+impl<R> StoredExclusion<R> {
+    /// What the operator wrote of it.
+    pub fn draft(&self) -> ExclusionDraft<'_, R> {
+        let note = self.note.as_deref().unwrap_or_default();
+        ExclusionDraft { site: self.site.as_deref(), rule: &self.rule, note }
+    }
+}
+
+impl<'a, R: Serialize> ExclusionDraft<'a, R> {
+    /// With another rule, and with whichever of the site and the note is given. The empty name
+    /// stands for every site.
+    pub fn replacing(self, rule: &'a R, site: Option<&'a str>, note: Option<&'a str>) -> Self {
+        let site = site.or(self.site).filter(|site| !site.is_empty());
+        Self { site, rule, note: note.unwrap_or(self.note) }
+    }
+
     fn columns(&self) -> [String; 3] {
         [storable(self.site.unwrap_or_default()), json(self.rule), storable(self.note.trim())]
     }

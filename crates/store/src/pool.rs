@@ -9,14 +9,12 @@ use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryStreamExt};
-use sqlx::any::{AnyRow, AnyStatement, AnyTypeInfo};
-use sqlx::{Any, AssertSqlSafe, Execute, Executor, SqlStr};
+use sqlx::{Any, AssertSqlSafe, Execute, Executor};
 use sqlx_core::try_stream;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
-use crate::connection::{Connection, Results, Timeouts, within};
+use crate::connection::{Connection, Results, Timeouts, rest_of_executor, within};
 use crate::postgres::Server;
 
 const CONNECTIONS: usize = 3;
@@ -180,7 +178,7 @@ impl DerefMut for Transaction<'_> {
 }
 
 impl<'p> Executor<'p> for Database<'p> {
-    type Database = Any;
+    rest_of_executor!('p);
 
     fn fetch_many<'e, 'q: 'e, E: 'q + Execute<'q, Any>>(self, query: E) -> Results<'e>
     where
@@ -195,28 +193,6 @@ impl<'p> Executor<'p> for Database<'p> {
             drop(results);
             transaction.commit().await
         })
-    }
-
-    fn fetch_optional<'e, 'q: 'e, E: 'q + Execute<'q, Any>>(
-        self,
-        query: E,
-    ) -> BoxFuture<'e, sqlx::Result<Option<AnyRow>>>
-    where
-        'p: 'e,
-    {
-        self.fetch_all(query).map(|rows| Ok(rows?.into_iter().next())).boxed()
-    }
-
-    fn prepare_with<'e>(
-        self,
-        sql: SqlStr,
-        parameters: &'e [AnyTypeInfo],
-    ) -> BoxFuture<'e, sqlx::Result<AnyStatement>>
-    where
-        'p: 'e,
-    {
-        async move { self.begin(Access::Statement).await?.prepare_with(sql, parameters).await }
-            .boxed()
     }
 }
 

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::mem;
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bartizan_event::{Detail, Reason, subscriber};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::batch::Batch;
+use crate::batch::{Batch, FloodKey};
 use crate::tallies::MINUTE;
-use crate::{Difference, Error, Event, Outcome, Result, Retention, Store, Time, new_id};
+use crate::{Difference, Error, Event, Outcome, Result, Retention, Store, Time, Usage, new_id};
 
 /// Past this many from one client in a minute, events are only counted.
 pub const EVENTS_A_MINUTE: u32 = 1200;
@@ -34,13 +34,16 @@ const RETRY: Duration = Duration::from_secs(1);
 /// A bounded queue between the requests and the database.
 #[derive(Default)]
 pub struct Recorder {
-    requests: AtomicU64,
     queue: Mutex<Queue>,
     /// A batch stays here until it is known to be written.
     writing: tokio::sync::Mutex<Option<Batch>>,
     has_traffic: Notify,
     has_events: Notify,
 }
+
+/// One site's count of requests, from [`Recorder::counter`].
+#[derive(Clone, Default)]
+pub struct RequestCounter(Arc<AtomicU64>);
 
 /// What [`Recorder::run`] reports.
 pub enum Progress {
@@ -60,6 +63,8 @@ type RateKey = (Option<IpAddr>, bool);
 #[derive(Default)]
 struct Queue {
     batch: Batch,
+    /// By site.
+    counters: HashMap<String, RequestCounter>,
     in_batch: HashMap<RateKey, u32>,
     minute: Time,
     in_minute: HashMap<RateKey, u32>,
@@ -68,9 +73,14 @@ struct Queue {
 }
 
 impl Recorder {
+    /// A site's counter. Keep it, so that counting a request takes no lock.
+    pub fn counter(&self, site: &str) -> RequestCounter {
+        self.lock().counters.entry(site.to_owned()).or_default().clone()
+    }
+
     /// Counts one request, whatever its verdict.
-    pub fn count_request(&self) {
-        if self.requests.fetch_add(1, Relaxed) == 0 {
+    pub fn count_request(&self, counter: &RequestCounter) {
+        if counter.0.fetch_add(1, Relaxed) == 0 {
             self.has_traffic.notify_one();
         }
     }
@@ -89,6 +99,22 @@ impl Recorder {
             queue.batch.bans.insert(client, until);
         }
         self.has_events.notify_one();
+    }
+
+    /// Queues a hold, so that it can be listed and outlives a restart.
+    pub fn hold(&self, client: IpAddr, cause: &'static str, until: Time) {
+        let holds = &mut self.lock().batch.holds;
+        if holds.len() < QUEUE_LIMIT {
+            holds.insert(subscriber(client), (cause, until));
+        }
+    }
+
+    /// Counts a request that a rule or an exclusion has applied to. `id` is any text that names it.
+    pub fn hit(&self, id: &Arc<str>, site: &Arc<str>) {
+        let (key, hit) =
+            ((id.clone(), site.clone()), Usage { hits: 1, last_hit: Some(Time::now()) });
+        self.lock().batch.hits.entry(key).and_modify(|it| *it = it.and(hit)).or_insert(hit);
+        self.has_traffic.notify_one();
     }
 
     /// Counts a request that the candidate model has judged too. `has_passed` is the verdict of
@@ -166,10 +192,13 @@ impl Recorder {
         let mut queue = self.lock();
         queue.in_batch = HashMap::new();
         queue.batches += 1;
+        let counted = |(site, counter): (&String, &RequestCounter)| {
+            (Time::now(), site.clone(), counter.0.swap(0, Relaxed))
+        };
         Batch {
             writer: queue.writer.get_or_insert_with(new_id).clone(),
             number: queue.batches,
-            traffic: vec![(Time::now(), self.requests.swap(0, Relaxed))],
+            traffic: queue.counters.iter().map(counted).collect(),
             ..mem::take(&mut queue.batch)
         }
     }
@@ -203,23 +232,23 @@ impl Queue {
         }
 
         let floods = &mut self.batch.floods;
-        let mut key = (sender.0, minute, event.outcome);
+        let mut key = (sender.0, minute, event.outcome, event.site.clone());
         if !floods.contains_key(&key) {
             match floods.len() / FLOODS {
                 0 => {}
                 1 => key.0 = None,
-                _ => key = (None, minute.floor(24 * 60 * MINUTE), event.outcome),
+                _ => (key.0, key.1) = (None, minute.floor(24 * 60 * MINUTE)),
             }
         }
-        floods.entry(key).or_insert_with(|| flood(key, event)).requests += 1;
+        floods.entry(key).or_insert_with_key(|key| flood(key, event)).requests += 1;
         false
     }
 }
 
 /// The event that counts a flood. Its id is a hash of the key, so that later batches and other
 /// replicas add to the same row.
-fn flood((client, minute, outcome): (Option<IpAddr>, Time, Outcome), first: Event) -> Event {
-    let id = crate::models::digest(format!("{client:?} {minute} {outcome:?}").as_bytes());
+fn flood((client, minute, outcome, site): &FloodKey, first: Event) -> Event {
+    let id = crate::models::digest(format!("{client:?} {minute} {outcome:?} {site}").as_bytes());
     let detail = Detail::Message("more requests than are stored one by one".into());
     Event {
         id,
@@ -227,6 +256,6 @@ fn flood((client, minute, outcome): (Option<IpAddr>, Time, Outcome), first: Even
         client: client.and(first.client),
         site: first.site,
         requests: 0,
-        ..Event::new(outcome, Reason::Flood, detail)
+        ..Event::new(*outcome, Reason::Flood, detail)
     }
 }

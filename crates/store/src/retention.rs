@@ -35,15 +35,18 @@ impl Store {
     pub async fn prune(&self, retention: Retention) -> Result<()> {
         const EXPIRED: &str =
             "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time < $1 LIMIT $2)";
-        const RARE_NAMES: &str = "DELETE FROM tallies WHERE (span, subject, start, name) IN (
-            SELECT span, subject, start, name FROM (
-                SELECT span, subject, start, name, row_number() OVER (
+        // The busiest of all sites together stay, and a few of each site.
+        const RARE_NAMES: &str = "DELETE FROM tallies WHERE (span, subject, start, site, name) IN (
+            SELECT span, subject, start, site, name FROM (
+                SELECT span, subject, start, site, name, row_number() OVER (
                     PARTITION BY span, subject, start ORDER BY requests DESC
-                ) AS place FROM tallies WHERE (span, subject, start) IN (
-                    SELECT span, subject, start FROM tallies
+                ) AS place, row_number() OVER (
+                    PARTITION BY span, subject, start, site ORDER BY requests DESC
+                ) AS place_in_site FROM tallies WHERE (span, subject, start) IN (
+                    SELECT span, subject, start FROM tallies WHERE subject IN ('client', 'endpoint')
                     GROUP BY span, subject, start HAVING count(*) > 40
                 )
-            ) AS ranked WHERE place > 40)";
+            ) AS ranked WHERE place > 40 AND place_in_site > 10)";
 
         let (pool, now) = (self.pool().await?, Time::now());
         let oldest = (now - retention.keep.0).0;
@@ -61,6 +64,8 @@ impl Store {
             ("DELETE FROM outbox WHERE expires < $1", (now - 7 * 24 * HOUR).0),
             ("DELETE FROM claims WHERE expires < $1", now.0),
             ("DELETE FROM bans WHERE expires < $1", now.0),
+            ("DELETE FROM holds WHERE expires < $1", now.0),
+            ("DELETE FROM lifts WHERE time < $1", (now - HOUR).0),
             ("DELETE FROM exclusions WHERE removed BETWEEN 1 AND $1", (now - 7 * 24 * HOUR).0),
             ("DELETE FROM differences WHERE time < $1", oldest),
         ] {

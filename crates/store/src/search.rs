@@ -1,38 +1,21 @@
 //! Finds events, newest first.
 
 use std::fmt::{self, Display};
-use std::net::IpAddr;
 use std::str::FromStr;
 
 use sqlx::Row;
 
-use crate::event::{self, network};
+use crate::event;
 use crate::sql::Sql;
-use crate::{Event, Outcome, Result, Store, Time};
+use crate::{Event, Filter, Result, Store, Time};
 
 /// One call looks through this many events at most, so its time does not grow with the store.
 const SCAN_LIMIT: i64 = 25_000;
-
-/// Which events to find. A field that is `None` matches all.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// An address. One in IPv6 stands for its /64.
-    pub client: Option<IpAddr>,
-    /// A method and a route, as [`Event::endpoint`] has them.
-    pub endpoint: Option<String>,
-    /// A class, or a reason that is no attack.
-    pub kind: Option<String>,
-    /// What became of the request.
-    pub outcome: Option<Outcome>,
-    /// The configured site's name.
-    pub site: Option<String>,
-    /// Part of the path, the field or the evidence, in any letter case.
-    pub text: Option<String>,
-    /// The earliest time.
-    pub since: Option<Time>,
-    /// The latest time.
-    pub until: Option<Time>,
-}
+/// A [test](Filter::test) may let few events through, so it is given many.
+pub(crate) const TESTED_AT_ONCE: u32 = 2000;
+const ID_LENGTH: usize = 16;
+/// How many parts of a text are tried as an id.
+const MOST_IDS: usize = 64;
 
 /// One page of a search.
 pub struct Found {
@@ -58,65 +41,87 @@ impl Store {
         sql.query().fetch_optional(self.pool().await?).await?.as_ref().map(event::read).transpose()
     }
 
+    /// The parts of a text that could be an event's id.
+    pub fn ids_in(text: &str) -> Vec<&str> {
+        let runs = text.split(|letter: char| !letter.is_ascii_hexdigit());
+        let ids =
+            runs.flat_map(|run| (ID_LENGTH..=run.len()).map(|end| &run[end - ID_LENGTH..end]));
+        ids.take(MOST_IDS).collect()
+    }
+
+    /// The first event whose id is anywhere in a text, such as a pasted block page.
+    pub async fn event_in(&self, text: &str) -> Result<Option<Event>> {
+        for id in Self::ids_in(text) {
+            if let Some(event) = self.event(id).await? {
+                return Ok(Some(event));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How far back one search looks, unless it reaches the start of the filter's time.
+    pub async fn reach(&self, filter: &Filter) -> Result<Option<Time>> {
+        let mut sql = Sql::new("SELECT time");
+        filter.write_indexed(&mut sql);
+        sql.push(" ORDER BY time DESC LIMIT 1 OFFSET ").bind(SCAN_LIMIT);
+        let row = sql.query().fetch_optional(self.pool().await?).await?;
+        Ok(row.map(|row| row.try_get(0)).transpose()?.map(Time))
+    }
+
     /// Up to `most` events. There may be fewer, or none, while more lie further on.
     pub async fn search(&self, filter: &Filter, from: Option<&Cursor>, most: u32) -> Result<Found> {
-        let (pool, equalities) = (self.pool().await?, filter.equalities());
-        let newest = from.map(|from| from.time).or(filter.until).map_or(i64::MAX, |time| time.0);
-        let oldest = filter.since.map_or(0, |time| time.0);
-        // Only the first equality may pick the index: the scan's end was found along that one.
-        let narrow = |sql: &mut Sql, oldest: i64| {
-            sql.push(" FROM events WHERE time BETWEEN ").bind(oldest).push(" AND ").bind(newest);
-            if let Some((column, value)) = equalities.first() {
-                sql.push(" AND ").push(column).push(" = ").text(value);
-            }
-        };
-
-        let mut sql = Sql::new("SELECT time");
-        narrow(&mut sql, oldest);
-        sql.push(" ORDER BY time DESC LIMIT 1 OFFSET ").bind(SCAN_LIMIT);
-        let scan_end = sql.query().fetch_optional(pool).await?;
-        let scan_end: Option<i64> = scan_end.map(|row| row.try_get(0)).transpose()?;
+        let mut filter = filter.clone();
+        filter.until = from.map(|from| from.time).into_iter().chain(filter.until).min();
+        let reach = self.reach(&filter).await?;
+        filter.since = reach.or(filter.since);
 
         let mut sql = Sql::new("SELECT ");
-        narrow(sql.push(event::COLUMNS), scan_end.unwrap_or(oldest));
-        for (column, value) in equalities.iter().skip(1) {
-            sql.push(" AND ").push(column).push(" || '' = ").text(value);
-        }
-        if let Some(site) = &filter.site {
-            sql.push(" AND site = ").text(site);
-        }
+        filter.write(sql.push(event::COLUMNS));
         if let Some(from) = from {
             sql.push(" AND (time < ").bind(from.time.0).push(" OR id < ").text(&from.id).push(")");
         }
-        if let Some(text) = &filter.text {
-            let literal = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-            sql.push(" AND lower(path || ' ' || field || ' ' || evidence) LIKE lower(");
-            sql.text(&format!("%{literal}%")).push(") ESCAPE '!'");
-        }
         sql.push(" ORDER BY time DESC, id DESC LIMIT ").bind(i64::from(most));
-        let rows = sql.query().fetch_all(pool).await?;
-        let events = rows.iter().map(event::read).collect::<Result<Vec<_>>>()?;
+        let rows = sql.query().fetch_all(self.pool().await?).await?;
+        let mut events = rows.iter().map(event::read).collect::<Result<Vec<_>>>()?;
 
         let next = match events.last() {
-            Some(last) if events.len() == most as usize => {
-                Some(Cursor { time: last.time, id: last.id.clone() })
-            }
-            _ => scan_end.map(|time| Cursor { time: Time(time - 1), id: "z".into() }),
+            Some(last) if events.len() == most as usize => Some(Cursor::after(last)),
+            _ => reach.map(Cursor::before),
         };
+        events.retain(|event| filter.test.as_ref().is_none_or(|test| test(event)));
         Ok(Found { events, next })
+    }
+
+    /// As [`search`](Self::search), but it goes on until it has `most` events or has seen all.
+    pub async fn search_all(
+        &self,
+        filter: &Filter,
+        from: Option<&Cursor>,
+        most: u32,
+    ) -> Result<Found> {
+        let at_once = if filter.test.is_some() { most.max(TESTED_AT_ONCE) } else { most };
+        let mut all = self.search(filter, from, at_once).await?;
+        while all.next.is_some() && all.events.len() < most as usize {
+            let Found { events, next } = self.search(filter, all.next.as_ref(), at_once).await?;
+            all.events.extend(events);
+            all.next = next;
+        }
+        if all.events.len() > most as usize {
+            all.events.truncate(most as usize);
+            all.next = all.events.last().map(Cursor::after);
+        }
+        Ok(all)
     }
 }
 
-impl Filter {
-    /// Indexed columns and their wanted values, the most selective first.
-    fn equalities(&self) -> Vec<(&'static str, String)> {
-        let all = [
-            ("network", self.client.map(|client| network(Some(client)))),
-            ("endpoint", self.endpoint.clone()),
-            ("kind", self.kind.as_deref().map(str::to_lowercase)),
-            ("outcome", self.outcome.map(|outcome| outcome.as_str().to_owned())),
-        ];
-        all.into_iter().filter_map(|(column, value)| Some((column, value?))).collect()
+impl Cursor {
+    /// Where the events that are older than `time` start.
+    pub fn before(time: Time) -> Self {
+        Self { time: Time(time.0 - 1), id: "z".into() }
+    }
+
+    fn after(event: &Event) -> Self {
+        Self { time: event.time, id: event.id.clone() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Counts by minute and by hour, so that no chart or ranking reads the events themselves.
+//! Counts by site, by minute and by hour, so that no chart or ranking reads the events themselves.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::connection::Connection;
 use crate::event::network;
-use crate::sql::{insert_all, storable};
+use crate::sql::{Sql, insert_all, storable};
 use crate::{Event, Outcome, Result, Store, Time};
 use bartizan_event::millis;
 
@@ -83,7 +83,7 @@ impl Period {
     }
 
     /// Sorts counts by time and outcome into bars.
-    fn fill(self, start: Time, counts: Vec<(i64, String, i64)>) -> Vec<Bar> {
+    pub(crate) fn fill(self, start: Time, counts: Vec<(i64, String, i64)>) -> Vec<Bar> {
         let empty = |at| Bar { start: start + self.step * at, ..Bar::default() };
         let mut bars: Vec<_> = (0..self.bars).map(empty).collect();
         for (time, name, count) in counts {
@@ -116,80 +116,84 @@ impl Bar {
 }
 
 impl Store {
-    /// A bar for each step of the period, the oldest first.
-    pub async fn traffic(&self, period: Period) -> Result<Vec<Bar>> {
-        const COUNTS: &str = "SELECT start, name, requests FROM tallies
-            WHERE span = $1 AND subject = $2 AND start >= $3";
-        let start = period.start();
-        let counts = sqlx::query_as(COUNTS).bind(period.span()).bind(TRAFFIC).bind(start.0);
-        Ok(period.fill(start, counts.fetch_all(self.pool().await?).await?))
+    /// A bar for each step of the period, the oldest first, for one site or for all. What version 1
+    /// of the database counted for several sites is under the empty name.
+    pub async fn traffic(&self, period: Period, site: Option<&str>) -> Result<Vec<Bar>> {
+        let (start, mut sql) = (period.start(), Sql::new("SELECT start, name, requests"));
+        write_tallies(&mut sql, TRAFFIC, period.span(), start, site);
+        Ok(period.fill(start, self.rows(sql).await?))
     }
 
     /// The whole period as one bar.
     pub async fn total(&self, period: Period) -> Result<Bar> {
-        Ok(Bar::sum(&self.traffic(period).await?))
+        Ok(Bar::sum(&self.traffic(period, None).await?))
     }
 
-    /// One client's latest 20,000 events, as bars without a count of all requests.
-    pub async fn timeline(&self, client: std::net::IpAddr, period: Period) -> Result<Vec<Bar>> {
-        const COUNTS: &str = "SELECT min(time), outcome, CAST(sum(requests) AS BIGINT) FROM (
-                SELECT time, (time - $1) / $2 AS bar, outcome, requests FROM events
-                WHERE network = $3 AND time >= $1 ORDER BY time DESC LIMIT 20000
-            ) AS latest GROUP BY bar, outcome";
-        let start = period.start();
-        let counts = sqlx::query_as(COUNTS).bind(start.0).bind(millis(period.step));
-        let counts = counts.bind(network(Some(client))).fetch_all(self.pool().await?);
-        Ok(period.fill(start, counts.await?))
+    /// Whether any request has been counted, for as long as counts are kept.
+    pub async fn has_traffic(&self) -> Result<bool> {
+        let any = sqlx::query("SELECT span FROM tallies LIMIT 1");
+        Ok(any.fetch_optional(self.pool().await?).await?.is_some())
     }
 
-    /// The `most` classes, clients or endpoints with the most blocks, each with its count.
+    /// The `most` classes, clients or endpoints with the most blocks and would-be blocks, each with
+    /// its count, for one site or for all.
     pub async fn top(
         &self,
         subject: Subject,
         period: Period,
+        site: Option<&str>,
         most: u32,
     ) -> Result<Vec<(String, u64)>> {
-        const RANKING: &str = "SELECT name, CAST(sum(requests) AS BIGINT) FROM tallies
-            WHERE span = $1 AND subject = $2 AND start >= $3
-            GROUP BY name ORDER BY 2 DESC, name LIMIT $4";
-        let ranking = sqlx::query_as(RANKING).bind(period.span()).bind(subject.as_str());
-        let ranking = ranking.bind(period.start().0).bind(i64::from(most));
-        let rows: Vec<(String, i64)> = ranking.fetch_all(self.pool().await?).await?;
-        Ok(rows.into_iter().map(|(name, count)| (name, count.cast_unsigned())).collect())
+        let mut sql = Sql::new("SELECT name, CAST(sum(requests) AS BIGINT)");
+        write_tallies(&mut sql, subject.as_str(), period.span(), period.start(), site);
+        sql.push(" GROUP BY name");
+        self.ranked(sql, most).await
+    }
+}
+
+fn write_tallies(sql: &mut Sql, subject: &str, span: i64, start: Time, site: Option<&str>) {
+    sql.push(" FROM tallies WHERE span = ").bind(span).push(" AND subject = ").text(subject);
+    sql.push(" AND start >= ").bind(start.0);
+    if let Some(site) = site {
+        sql.push(" AND site = ").text(site);
     }
 }
 
 pub(crate) async fn add(
     connection: &mut Connection,
     events: &[&Event],
-    traffic: &[(Time, u64)],
+    traffic: &[(Time, String, u64)],
 ) -> Result<()> {
     const ADD: (&str, &str) = (
         "INSERT INTO tallies",
-        "ON CONFLICT (span, subject, start, name)
+        "ON CONFLICT (span, subject, start, site, name)
             DO UPDATE SET requests = tallies.requests + excluded.requests",
     );
     let (mut counts, minutes_from) = (BTreeMap::<_, u64>::new(), Time::now() - 2 * HOUR);
-    let mut count = |subject, time: Time, name: &str, requests: u64| {
+    let mut count = |subject, time: Time, site: &str, name: &str, requests: u64| {
         let spans = [HOUR].into_iter().chain((time > minutes_from).then_some(MINUTE));
         for span in spans.filter(|_| !name.is_empty() && requests > 0) {
-            let key = (millis(span), subject, time.floor(span).0, storable(name));
+            let key = (millis(span), subject, time.floor(span).0, storable(site), storable(name));
             *counts.entry(key).or_default() += requests;
         }
     };
-    traffic.iter().for_each(|&(time, requests)| count(TRAFFIC, time, "all", requests));
+    for (time, site, requests) in traffic {
+        count(TRAFFIC, *time, site, "all", *requests);
+    }
     for event in events {
-        count(TRAFFIC, event.time, event.outcome.as_str(), event.requests);
+        let mut count =
+            |subject, name: &str| count(subject, event.time, &event.site, name, event.requests);
+        count(TRAFFIC, event.outcome.as_str());
         if event.outcome != Outcome::Noted {
-            count(Subject::Class.as_str(), event.time, event.kind(), event.requests);
-            count(Subject::Client.as_str(), event.time, &network(event.client), event.requests);
-            count(Subject::Endpoint.as_str(), event.time, &event.endpoint, event.requests);
+            count(Subject::Class.as_str(), event.kind());
+            count(Subject::Client.as_str(), &network(event.client));
+            count(Subject::Endpoint.as_str(), &event.endpoint);
         }
     }
     insert_all(connection, ADD, &Vec::from_iter(counts), |row, (key, requests)| {
-        let (span, subject, start, name) = key;
+        let (span, subject, start, site, name) = key;
         row.bind(*span).push(",").text(subject).push(",").bind(*start).push(",");
-        row.text(name).push(",").bind(requests.cast_signed());
+        row.text(site).push(",").text(name).push(",").bind(requests.cast_signed());
     })
     .await
 }

@@ -83,9 +83,40 @@ impl Browser {
             json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
         for (name, params) in [("setDeviceMetricsOverride", screen), ("setEmulatedMedia", media)] {
-            let command = json!({ "cmd": format!("Emulation.{name}"), "params": params });
-            self.order("/goog/cdp/execute", command);
+            self.devtools(&format!("Emulation.{name}"), params);
         }
+    }
+
+    pub fn imitate_zone(&self, name: &str) {
+        self.devtools("Emulation.setTimezoneOverride", json!({ "timezoneId": name }));
+    }
+
+    /// For the pages' own scripts. [`run`](Self::run) still works.
+    pub fn disable_scripts(&self) {
+        self.devtools("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
+    }
+
+    /// Two clicks on one spot, far enough apart for a quick server to show the next page between them.
+    pub fn double_click(&self, selector: &str) {
+        let element = self.find(selector).replace("/element/", "");
+        let origin = json!({ "element-6066-11e4-a52e-4f735466cecf": element });
+        let [down, up] = ["pointerDown", "pointerUp"].map(|it| json!({ "type": it, "button": 0 }));
+        let aim = json!({ "type": "pointerMove", "origin": origin, "x": 0, "y": 0 });
+        let steps = json!([aim, down, up, { "type": "pause", "duration": 200 }, down, up]);
+        self.order(
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": steps }] }),
+        );
+    }
+
+    /// Waits for the element to hold the text, so it works across a change of page.
+    pub fn wait_for_text(&self, selector: &str, text: &str) {
+        let script = "return document.querySelector(arguments[0])?.innerText ?? ''";
+        wait_for(text, || self.run(script, selector).as_str()?.contains(text).then_some(()));
+    }
+
+    fn devtools(&self, command: &str, params: Value) {
+        self.order("/goog/cdp/execute", json!({ "cmd": command, "params": params }));
     }
 
     fn order(&self, path: &str, body: Value) -> Value {

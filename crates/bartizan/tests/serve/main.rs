@@ -5,6 +5,7 @@ mod alerts;
 mod behaviour;
 mod bodies;
 mod clients;
+mod dashboard;
 mod edge;
 mod evasion;
 mod events;

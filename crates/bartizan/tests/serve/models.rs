@@ -40,6 +40,9 @@ fn a_near_miss_is_stored_and_can_be_confirmed_as_an_attack() {
         json!(["passed", "near_miss", 200])
     );
 
+    let page = firewall.admin(&format!("/events/{}", event["id"].as_str().unwrap())).text();
+    assert!(page.contains("It was an attack") && !page.contains("This was not an attack"));
+
     firewall.run(&["feedback", "attack", event["id"].as_str().unwrap()]);
     firewall.run(&["feedback", "benign", "--value", "-- a signature"]);
     let rows = firewall.json(&["feedback", "export"]);

@@ -2,18 +2,21 @@
 
 use askama::Template;
 use axum::Router;
-use axum::extract::{Path, Query};
+use axum::extract::Path;
 use axum::response::Response;
 use axum::routing::{get, post};
-use bartizan_event::{Event, Finding, mask};
-use bartizan_policy::{Flagged, Proposal, ProposalError};
+use bartizan_event::{Event, Finding, Outcome, Reason, mask};
+use bartizan_policy::{Flagged, Proposal};
+use bartizan_server::clients::Standing;
+use bartizan_server::deployment::ConfiguredRule;
 use bartizan_server::exclusions::{self, Coverage, StoredExclusion};
-use bartizan_store::Label;
+use bartizan_store::{ExclusionDraft, Filter, Label};
 use serde::{Deserialize, Serialize};
 
 use crate::done::{Action, Done};
 use crate::frame::{Frame, Page, render};
 use crate::params::{Params, query_of};
+use crate::selection::Selection;
 use crate::{App, Failure, words};
 
 #[derive(Template)]
@@ -21,18 +24,27 @@ use crate::{App, Failure, words};
 struct Explained {
     frame: Frame,
     event: Event,
-    /// `None` where no field decided.
+    /// Its own address.
+    back: String,
+    /// For the exclusion that is proposed.
+    note: String,
+    /// `None` where no field decided, or the request would pass anyway.
     offer: Option<Offer>,
     in_force: Option<StoredExclusion>,
     is_excluded_by_file: bool,
+    /// A later request of its client to its endpoint that the exclusions did not let through.
+    still_flagged: Option<Event>,
+    standing: Option<Standing>,
+    /// Those that can have matched.
+    rules: Vec<ConfiguredRule>,
     label: Option<Label>,
 }
 
-/// An exclusion for the event.
+/// An exclusion for the event: the one in force, or else the one that is proposed.
 struct Offer {
     rule: Proposal,
     /// The past events that it covers, or why it would not do.
-    coverage: Result<Coverage, ProposalError>,
+    coverage: Result<Coverage, bartizan_server::Error>,
 }
 
 /// How the operator has changed the narrowest exclusion.
@@ -42,11 +54,12 @@ pub(super) struct Widening {
     route: String,
     every_route: bool,
     every_class: bool,
-}
-
-#[derive(Deserialize)]
-struct Origin {
-    #[serde(default)]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    note: String,
+    /// It only shows what it would cover.
+    #[serde(skip_serializing)]
+    preview: bool,
+    #[serde(skip_serializing)]
     from_review: bool,
 }
 
@@ -66,21 +79,85 @@ pub fn routes() -> Router<App> {
 
 async fn page(frame: Frame, Path(id): Path<String>, Params(widening): Params<Widening>) -> Page {
     let (store, event) = (frame.store(), find(&frame, &id).await?);
+    let (server, deployment) = (&frame.app.server, frame.app.server.deployment());
+    let in_force = exclusions::covering(store, &event).await?;
+    let in_force = in_force.filter(|it| exclusions::check(&deployment, &it.draft()).is_ok());
+    let proposed = Proposal::for_event(&event).ok().filter(|_| event.reason != Reason::NearMiss);
     let mut offer = None;
-    if let Ok(rule) = Proposal::for_event(&event).map(|rule| widening.of(rule)) {
-        let coverage = match rule.check_event(&event) {
-            Ok(()) => Ok(exclusions::coverage(store, Some(&event.site), &rule).await?),
-            Err(why) => Err(why),
+    if let Some(rule) = proposed {
+        let rule =
+            in_force.as_ref().map_or_else(|| widening.of(rule), |stored| stored.rule.clone());
+        let site = in_force.as_ref().map_or(Some(&*event.site), |stored| stored.site.as_deref());
+        let coverage = match check(&frame, &event, &rule) {
+            Err(why) if in_force.is_none() => Err(why),
+            _ => Ok(exclusions::coverage(store, site, &rule).await?),
         };
         offer = Some(Offer { rule, coverage });
     }
-    let in_force = exclusions::covering(store, &event).await?;
-    let policy = frame.app.server.policy();
+    let policy = server.policy();
     let site = policy.sites().iter().find(|site| *site.name == event.site);
     let is_excluded_by_file = offer.is_some()
         && site.is_some_and(|site| Flagged::of(&event).all(|finding| site.file_excludes(&finding)));
-    let label = store.label(&event.id).await?;
-    Ok(render(&Explained { frame, event, offer, in_force, is_excluded_by_file, label }))
+    let still_flagged = match &in_force {
+        Some(stored) => still_flagged(&frame, &event, stored).await?,
+        None => None,
+    };
+    let standing = match event.client {
+        Some(client) => Some(server.clients().standing(client).await?),
+        None => None,
+    };
+    let rules =
+        deployment.rules.iter().filter(|rule| can_have_matched(rule, &event)).cloned().collect();
+    let (label, back) = (store.label(&event.id).await?, address(&event));
+    let note = widening.note;
+    Ok(render(&Explained {
+        frame,
+        event,
+        back,
+        note,
+        offer,
+        in_force,
+        is_excluded_by_file,
+        still_flagged,
+        standing,
+        rules,
+        label,
+    }))
+}
+
+fn check(frame: &Frame, event: &Event, rule: &Proposal) -> Result<(), bartizan_server::Error> {
+    rule.check_event(event)?;
+    let draft = ExclusionDraft { site: Some(&event.site), rule, note: "" };
+    exclusions::check(&frame.app.server.deployment(), &draft)
+}
+
+async fn still_flagged(
+    frame: &Frame,
+    event: &Event,
+    stored: &StoredExclusion,
+) -> Result<Option<Event>, Failure> {
+    let filter = Filter {
+        client: event.client.map(Into::into),
+        endpoint: Some(event.endpoint.clone()),
+        site: Some(event.site.clone()),
+        outcomes: vec![Outcome::Blocked, Outcome::Monitored],
+        since: Some(stored.time),
+        ..Filter::default()
+    };
+    let latest = frame.store().search(&filter, None, 1).await?.events.pop();
+    let Some(latest) = latest.filter(|it| it.finding().is_some()) else { return Ok(None) };
+    Ok(exclusions::covering(frame.store(), &latest).await?.is_none().then_some(latest))
+}
+
+/// An event names its rule, unless that has no name.
+fn can_have_matched(rule: &ConfiguredRule, event: &Event) -> bool {
+    let does_so = match event.reason {
+        Reason::Denied => matches!(&*rule.action, "deny" | "trap"),
+        Reason::RateLimited => rule.action == "rate_limit",
+        Reason::Challenged => rule.action != "patch" && rule.text.contains("challenge"),
+        _ => event.rule.is_some(),
+    };
+    does_so && rule.name == event.rule && rule.site.as_ref().is_none_or(|site| *site == event.site)
 }
 
 async fn one(frame: Frame, Path(id): Path<String>) -> Result<Response, Failure> {
@@ -90,14 +167,18 @@ async fn one(frame: Frame, Path(id): Path<String>) -> Result<Response, Failure> 
 async fn exclude(
     frame: Frame,
     Path(id): Path<String>,
-    Query(origin): Query<Origin>,
     Params(widening): Params<Widening>,
 ) -> Action {
     let event = find(&frame, &id).await?;
+    if widening.preview {
+        let page = format!("{}?{}", address(&event), widening.query());
+        return Ok(Done::new(page, "This is a preview. Nothing is excluded yet."));
+    }
     let rule = widening.of(Proposal::for_event(&event).map_err(Failure::refused)?);
-    let stored = exclusions::add_for(frame.store(), &event, &rule).await?;
-    let back = if origin.from_review { "/review".into() } else { address(&event) };
-    Ok(super::exclusions::added(&back, &stored, Some(&event.id)))
+    check(&frame, &event, &rule)?;
+    let stored = exclusions::add_for(frame.store(), &event, &rule, &widening.note).await?;
+    let back = if widening.from_review { "/review".into() } else { address(&event) };
+    Ok(super::exclusions::added(&back, &stored, &event))
 }
 
 async fn confirm(
@@ -134,6 +215,7 @@ impl Widening {
             route: rule.routes.first().cloned().unwrap_or_default(),
             every_route: rule.routes.is_empty(),
             every_class: rule.classes.is_empty(),
+            ..Self::default()
         }
     }
 
@@ -153,6 +235,44 @@ impl Widening {
 }
 
 impl Explained {
+    /// What ends a refusal that no exclusion can.
+    fn remedy(&self) -> Option<&'static str> {
+        Some(match self.event.reason {
+            Reason::Denied | Reason::RateLimited | Reason::Challenged => {
+                "Change the rule in the configuration file and reload, or allow this client."
+            }
+            Reason::Banned => {
+                "A client is banned by hand, or by `ban` in the configuration after its attacks. \
+                 If it is still banned, lift the ban here."
+            }
+            Reason::Scanning | Reason::Guessing => {
+                "A browser passes the challenge by itself. For another client, lift the challenge \
+                 here, or allow the client. An account's challenge ends within an hour."
+            }
+            Reason::OverLimit => "Raise the site's `limits` in the configuration file, and reload.",
+            Reason::Timeout => "Raise `timeouts.client` in the configuration file, and reload.",
+            Reason::UnknownSite => {
+                "Add the host to a `[[site]]`, or give an `upstream` for all other hosts, and reload."
+            }
+            Reason::Malformed => {
+                "Servers would read this request in different ways, or not at all. Mend the client \
+                 that sent it."
+            }
+            _ => return None,
+        })
+    }
+
+    fn offered_site(&self) -> Option<&str> {
+        self.in_force.as_ref().map_or(Some(&self.event.site), |stored| stored.site.as_deref())
+    }
+
+    /// Whether its client is still refused or challenged, whatever it sends.
+    fn is_client_stopped(&self) -> bool {
+        self.standing.as_ref().is_some_and(|it| {
+            it.not_enforced.is_none() && (it.banned_until.is_some() || it.challenge.is_some())
+        })
+    }
+
     fn is_withheld(&self) -> bool {
         self.event.evidence() == mask::WITHHELD
     }

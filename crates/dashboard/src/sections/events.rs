@@ -1,43 +1,38 @@
 //! Searching and exporting events.
 
+use std::io::{self, Write};
+
 use askama::Template;
 use axum::Router;
-use axum::extract::Query;
+use axum::http::header::CONTENT_ENCODING;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use bartizan_event::{Event, Outcome};
-use bartizan_store::{Cursor, Filter, Found};
-use serde::{Deserialize, Serialize};
+use bartizan_event::{Event, Time};
+use bartizan_store::{Count, Cursor, Filter, Found, Store};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
+use crate::access::text;
+use crate::chart::Range;
 use crate::frame::{Frame, render};
+use crate::params::Params;
+use crate::selection::Selection;
 use crate::{App, Failure, csv_lines, words};
 
 const SHOWN: u32 = 50;
-const EXPORTED: u32 = 2000;
-
-/// As the form sends it: an empty text does not narrow the search.
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default)]
-struct Search {
-    /// An event's id, a client's address, or any text.
-    q: String,
-    client: String,
-    class: String,
-    outcome: String,
-    endpoint: String,
-    site: String,
-    since: String,
-    until: String,
-    from: String,
-}
+const EXPORTED_AT_ONCE: u32 = 2000;
 
 #[derive(Template)]
 #[template(path = "events.html")]
 struct Events {
     frame: Frame,
-    search: Search,
+    selection: Selection,
     events: Vec<Event>,
     next: Option<Cursor>,
+    count: Count,
+    /// How far back the count goes, if it leaves older events out.
+    reach: Option<Time>,
 }
 
 pub fn routes() -> Router<App> {
@@ -45,72 +40,97 @@ pub fn routes() -> Router<App> {
         .route("/events", get(page))
         .route("/events.csv", get(table))
         .route("/api/events", get(list))
+        .route("/api/count", get(count))
 }
 
-async fn page(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
+async fn page(frame: Frame, Params(selection): Params<Selection>) -> Result<Response, Failure> {
+    let (store, filter) = (frame.store(), selection.filter()?);
     // People paste the id with the words around it.
-    let mut parts = search.q.split(|letter: char| !letter.is_ascii_alphanumeric());
-    if let Some(id) = parts.find(|part| part.len() == 16)
-        && let Some(event) = frame.store().event(id).await?
-    {
-        return Ok(Redirect::to(&format!("/events/{}", event.id)).into_response());
+    if let Some(event) = store.event_in(selection.get("q")).await? {
+        let page = format!("/events/{}{}", event.id, frame.scope.query());
+        return Ok(Redirect::to(&page).into_response());
     }
-    let Found { events, next } = search.run(&frame, SHOWN).await?;
-    Ok(render(&Events { frame, search, events, next }).into_response())
+    let from: Option<Cursor> = selection.parsed("from")?;
+    let (counted, reach) = within_reach(store, &selection, &filter).await?;
+    let Found { events, next } = match (&from, reach) {
+        (Some(_), Some(_)) => store.search(&filter, from.as_ref(), SHOWN).await?,
+        _ => store.search_all(&counted, from.as_ref(), SHOWN).await?,
+    };
+    let count = match (&from, &next) {
+        (None, None) => Count::of(&events),
+        _ => store.count(&counted).await?,
+    };
+    let next = next.filter(|_| from.is_some() || count.events > events.len() as u64);
+    let next = next.or(reach.filter(|_| from.is_none()).map(Cursor::before));
+    Ok(render(&Events { frame, selection, events, next, count, reach }).into_response())
 }
 
-async fn table(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
-    let table = csv_lines(&search.run(&frame, EXPORTED).await?.events, true);
-    Ok(super::download("events.csv", "text/csv; charset=utf-8", table))
+/// The part of a filter that can be counted quickly, and how far back that is if there is more.
+/// With `all`, or for one client, it is the whole filter.
+pub(super) async fn within_reach(
+    store: &Store,
+    selection: &Selection,
+    filter: &Filter,
+) -> Result<(Filter, Option<Time>), Failure> {
+    let is_whole = selection.has("all") || filter.client.is_some_and(|it| it.client().is_some());
+    let reach = if is_whole { None } else { store.reach(filter).await? };
+    Ok((Filter { since: reach.or(filter.since), ..filter.clone() }, reach))
 }
 
-async fn list(frame: Frame, Query(search): Query<Search>) -> Result<Response, Failure> {
-    let Found { events, next } = search.run(&frame, 10 * SHOWN).await?;
+/// The answer is held in memory, so it is compressed as it is made wherever the client allows that.
+async fn table(
+    frame: Frame,
+    headers: HeaderMap,
+    Params(selection): Params<Selection>,
+) -> Result<Response, Failure> {
+    let (store, filter) = (frame.store(), selection.filter()?);
+    let download = |table| super::download("events.csv", "text/csv; charset=utf-8", table);
+    if !text(&headers, "accept-encoding").contains("gzip") {
+        return Ok(download(export(store, &filter, Vec::new()).await?));
+    }
+    let packed = export(store, &filter, GzEncoder::new(Vec::new(), Compression::new(3))).await?;
+    Ok(([(CONTENT_ENCODING, "gzip")], download(packed.finish().map_err(unwritten)?))
+        .into_response())
+}
+
+async fn export<W: Write>(store: &Store, filter: &Filter, mut table: W) -> Result<W, Failure> {
+    let mut from = None;
+    loop {
+        let Found { events, next } = store.search(filter, from.as_ref(), EXPORTED_AT_ONCE).await?;
+        table.write_all(&csv_lines(&events, from.is_none())).map_err(unwritten)?;
+        from = next;
+        if from.is_none() {
+            return Ok(table);
+        }
+    }
+}
+
+fn unwritten(error: io::Error) -> Failure {
+    Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+}
+
+async fn list(frame: Frame, Params(selection): Params<Selection>) -> Result<Response, Failure> {
+    let (store, filter, from) = (frame.store(), selection.filter()?, selection.parsed("from")?);
+    let Found { events, next } = match store.event_in(selection.get("q")).await? {
+        Some(event) => Found { events: vec![event], next: None },
+        None => store.search(&filter, from.as_ref(), 10 * SHOWN).await?,
+    };
     let next = next.map(|next| next.to_string());
     Ok(super::json(&serde_json::json!({ "events": events, "next": next })))
 }
 
-impl Search {
-    async fn run(&self, frame: &Frame, most: u32) -> Result<Found, Failure> {
-        let typed_client = self.q.trim().parse().ok();
-        let is_kind = |kind: &&str| words::KINDS.iter().any(|it| it.0.eq_ignore_ascii_case(kind));
-        let filter = Filter {
-            client: typed_client.or(given("client", &self.client, |it| it.parse().ok())?),
-            endpoint: filled(&self.endpoint).map(bartizan_policy::typed_endpoint),
-            kind: given("class", &self.class, |it| Some(it).filter(is_kind).map(str::to_owned))?,
-            outcome: given("outcome", &self.outcome, Outcome::named)?,
-            site: filled(&self.site).map(str::to_owned),
-            text: filled(&self.q).filter(|_| typed_client.is_none()).map(str::to_owned),
-            since: given("since", &self.since, |it| it.parse().ok())?,
-            until: given("until", &self.until, |it| it.parse().ok())?,
-        };
-        let from = given("from", &self.from, |it| it.parse().ok())?;
-        Ok(frame.store().search(&filter, from.as_ref(), most).await?)
-    }
-
-    /// What the form has no standing field for.
-    fn narrowed_by_links(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Self { client, endpoint, site, since, until, .. } = self;
-        let values = [client, endpoint, site, since, until].map(String::as_str);
-        let named = ["client", "endpoint", "site", "since", "until"].into_iter().zip(values);
-        named.filter(|(_, value)| !value.is_empty())
-    }
-
-    fn query(&self) -> String {
-        serde_urlencoded::to_string(self).unwrap_or_default()
-    }
-
-    fn going_on(&self, next: &Cursor) -> String {
-        Self { from: next.to_string(), ..self.clone() }.query()
-    }
+async fn count(frame: Frame, Params(selection): Params<Selection>) -> Result<Response, Failure> {
+    Ok(super::json(&frame.store().count(&selection.filter()?).await?))
 }
 
-fn filled(text: &str) -> Option<&str> {
-    Some(text.trim()).filter(|text| !text.is_empty())
-}
+impl Events {
+    /// The id that was searched for, which no event has.
+    fn unknown_id(&self) -> Option<&str> {
+        Store::ids_in(self.selection.get("q")).first().copied()
+    }
 
-/// A mistyped value is refused, since a search that ignored it would mislead.
-fn given<T>(key: &str, text: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Failure> {
-    let wrong = || Failure::refused(format!("{text:?} is not a valid `{key}`."));
-    filled(text).map(|text| read(text).ok_or_else(wrong)).transpose()
+    fn is_site_unknown(&self) -> bool {
+        let name = self.selection.get("site");
+        !name.is_empty() && self.frame.sites.iter().all(|it| it.site.name != name)
+    }
 }

@@ -1,4 +1,4 @@
-mod client;
+mod clients;
 mod endpoints;
 mod event;
 mod events;
@@ -7,6 +7,8 @@ mod models;
 mod overview;
 mod pages;
 mod review;
+mod rules;
+mod sites;
 
 use axum::Router;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
@@ -23,7 +25,9 @@ pub fn routes() -> Router<App> {
         .merge(overview::routes())
         .merge(events::routes())
         .merge(event::routes())
-        .merge(client::routes())
+        .merge(clients::routes())
+        .merge(rules::routes())
+        .merge(sites::routes())
         .merge(review::routes())
         .merge(exclusions::routes())
         .merge(endpoints::routes())

@@ -8,6 +8,7 @@ use bartizan_server::exclusions::{Report, Scope, report};
 
 use super::event::Widening;
 use crate::frame::{Frame, Page, render};
+use crate::selection::Selection;
 use crate::{App, words};
 
 /// `bartizan report` reads them all.

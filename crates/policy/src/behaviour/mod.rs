@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use bartizan_event::{Time, subscriber};
 use bartizan_request::is_private;
+use serde::Deserialize;
 
 use crate::table::{Table, digest};
 use crate::{Client, Mode, Route};
@@ -40,7 +41,8 @@ const LONGEST_HOLD: Duration = Duration::from_hours(1);
 const OFFENCES_KEPT: Duration = Duration::from_hours(24);
 
 /// Why a request is challenged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// Its client sent several different attacks, probes or missing paths.
     Scanning,
@@ -54,6 +56,11 @@ pub enum Cause {
 
 impl Cause {
     const ALL: [Self; 4] = [Self::Scanning, Self::Trap, Self::Guessing, Self::AccountGuessed];
+
+    /// Its name in the database.
+    pub fn as_str(self) -> &'static str {
+        ["scanning", "trap", "guessing", "account_guessed"][self as usize]
+    }
 
     /// Whether it is a kind of guessing, and not of scanning.
     pub fn is_guessing(self) -> bool {
@@ -190,6 +197,22 @@ impl Tracker {
             }
             _ => {}
         }
+    }
+
+    /// Ends a client's holds, and forgets what it has done.
+    pub fn release(&self, client: IpAddr) {
+        for mode in [Mode::Block, Mode::Monitor] {
+            let key = Sender::new(client, Checks::default(), mode).key;
+            self.offences.remove(key);
+            self.scanning.remove(key);
+            self.guessing.remove(key);
+        }
+    }
+
+    /// Goes on with a hold from before a restart.
+    pub fn resume(&self, client: IpAddr, cause: Cause, until: Time) {
+        let key = Sender::new(client, Checks::default(), Mode::Block).key;
+        self.offences.upsert(key, |offences| offences.held_until[cause as usize] = until);
     }
 
     /// Whether the sender showed a pass that has not ended.

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bartizan_detect::Detector;
-use bartizan_policy::{Client, Mode, Policy};
+use bartizan_policy::{Client, Policy};
 use bartizan_store::Store;
+use tokio::time::{sleep, timeout};
 
-use crate::settings::Role;
+use crate::clients::ClientAdmin;
+use crate::deployment::Deployment;
+use crate::sites::SiteStatus;
 use crate::state::State;
 
 /// A view of the running server.
@@ -15,14 +19,6 @@ pub struct AdminHandle {
     state: Arc<State>,
     /// Where the admin token is kept.
     pub data_dir: PathBuf,
-}
-
-/// A site that can receive requests.
-pub struct SiteStatus {
-    /// As events name it.
-    pub name: Arc<str>,
-    /// Whether it blocks.
-    pub mode: Mode,
 }
 
 impl AdminHandle {
@@ -35,14 +31,42 @@ impl AdminHandle {
         &self.state.store
     }
 
-    /// The sites that can receive requests.
+    /// The sites that can receive requests, each in the mode that this process has it in.
     pub fn sites(&self) -> Vec<SiteStatus> {
         let settings = self.state.settings.load();
-        let sites = settings.policy.sites().iter();
-        let served = sites.filter(|site| {
-            settings.role != Role::Proxy || settings.sites[site.index].upstreams.is_some()
+        let served = settings.policy.sites().iter().filter_map(|site| {
+            Some(SiteStatus {
+                site: settings.deployment.site(&site.name)?.clone(),
+                mode: site.mode,
+            })
         });
-        served.map(|site| SiteStatus { name: Arc::clone(&site.name), mode: site.mode }).collect()
+        served.collect()
+    }
+
+    /// What it is configured with.
+    pub fn deployment(&self) -> Arc<Deployment> {
+        Arc::clone(&self.state.settings.load().deployment)
+    }
+
+    /// Its bans and holds.
+    pub fn clients(&self) -> ClientAdmin {
+        ClientAdmin {
+            store: self.store().clone(),
+            policy: self.policy(),
+            sites: self.sites(),
+            deployment: self.deployment(),
+        }
+    }
+
+    /// Waits for a change to the database to take effect in this process, so that the next page
+    /// shows it. `before` is the policy from before the change.
+    pub async fn wait_for_change(&self, before: &Arc<Policy>) {
+        let change = async {
+            while Arc::ptr_eq(before, &self.policy()) {
+                sleep(Duration::from_millis(5)).await;
+            }
+        };
+        _ = timeout(Duration::from_secs(2), change).await;
     }
 
     /// The one in force.

@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use prometheus_client::registry::Registry;
 use tokio::runtime::Handle;
 
-pub use handle::{AdminHandle, SiteStatus};
+pub use handle::AdminHandle;
 
 use crate::SetupError;
 use crate::state::State;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bartizan_event::Time;
 use bartizan_policy::Proposal;
 use bartizan_server::exclusions::{self, Scope};
-use bartizan_store::{Change, Error, Label, Store};
+use bartizan_store::{Bar, Change, Error, Label, Period, Store};
 
 #[path = "../../../store/tests/store/rig.rs"]
 mod rig;
@@ -17,7 +17,10 @@ const VERSION_1: &str = include_str!("version-1.sql");
 async fn assert_holds_the_fixture(store: &Store) -> Result<(), bartizan_server::Error> {
     let event = store.event("6f1c09a2e4b7d358").await?.unwrap();
     assert_eq!(event.excerpt().unwrap(), "see <script>alert(1)</script>");
-    assert!(exclusions::covering(store, &event).await?.is_some());
+    let exclusion = exclusions::covering(store, &event).await?.unwrap();
+    assert_eq!(exclusion.example.unwrap(), "POST /posts/7: <script>alert(1)</script>");
+    let century = Period { step: Duration::from_hours(24 * 365), bars: 100 };
+    assert_eq!(Bar::sum(&store.traffic(century, Some("default")).await?).requests, 12);
     let report =
         exclusions::report(store, Scope { since: Time(0), latest: 9, most_groups: 9, sites: &[] });
     let group = report.await?.groups.remove(0);

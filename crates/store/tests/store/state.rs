@@ -3,7 +3,9 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use bartizan_event::{Detail, Event, Outcome, Reason, Time};
-use bartizan_store::{EVENTS_A_MINUTE, Filter, Fit, Period, Recorder, Retention, Store, Subject};
+use bartizan_store::{
+    EVENTS_A_MINUTE, Filter, Fit, Period, Recorder, Retention, Store, Subject, Subnet,
+};
 
 use crate::rig::{execute, open};
 
@@ -54,7 +56,7 @@ async fn a_subscribers_flood_is_counted_whole_and_leaves_room_for_others() {
 
     let floods = all(&store, &Filter { kind: Some("flood".into()), ..Filter::default() }, 9).await;
     assert_eq!(Vec::from_iter(floods.iter().map(|flood| flood.requests)), [8800]);
-    let top = store.top(Subject::Client, Period::HOUR, 5).await.unwrap();
+    let top = store.top(Subject::Client, Period::HOUR, None, 5).await.unwrap();
     assert_eq!(top, [("2001:db8::".to_owned(), 10_000), ("192.0.2.1".to_owned(), 1)]);
 }
 
@@ -95,4 +97,68 @@ async fn a_fit_does_not_replace_a_profile_that_was_given_while_it_ran() {
     assert_eq!(store.profile().await.unwrap().unwrap().file, b"given");
     assert!(store.save_fit(fit(Time::now())).await.unwrap());
     assert_eq!(store.profile().await.unwrap().unwrap().file, b"fitted");
+}
+
+#[tokio::test]
+async fn a_network_finds_exactly_its_clients() {
+    let ((_folder, store), mut rng) = (open(), fastrand::Rng::with_seed(2));
+    let mut address = || {
+        let [a, b, c, d] = [(); 4]
+            .map(|()| rng.choice([0, 0, 1, 9, 10, 0xab, 200, 255, 0xdb8, 0xf000_u16]).unwrap());
+        match rng.bool() {
+            true => IpAddr::from([a, b, c, d].map(|part| part as u8)),
+            false => IpAddr::from([a.max(1), b, c, d, 0, 0, 0, 7]),
+        }
+    };
+    let clients = Vec::from_iter((0..1500).map(|_| address()));
+    let events = clients.iter().map(|client| event(&client.to_string(), Time::now()));
+    store.import(events.collect(), vec![]).await.unwrap();
+    for (bits, client) in (0..=66).cycle().zip(&clients[..300]) {
+        let text = format!("{client}/{}", if client.is_ipv4() { bits % 33 } else { bits });
+        let subnet: Subnet = text.parse().unwrap();
+        let expected = clients.iter().filter(|&&it| subnet.network().contains(it)).count();
+        let count = store.count(&Filter { client: Some(subnet), ..Filter::default() }).await;
+        assert_eq!(count.unwrap().events, expected as u64, "{text}");
+        assert!(expected > 0 && subnet.contains(*client), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn text_is_found_in_any_case_and_an_id_in_any_text() {
+    let (_folder, store) = open();
+    let texts = ["Привет, МИР", "ΟΔΟΣ οδός", "Ünïcödé 100%", "Straße"];
+    let holding =
+        |text: &str| Event { detail: Detail::Message(text.into()), ..event("::1", Time(1)) };
+    let events = texts.map(holding);
+    store.import(events.to_vec(), vec![]).await.unwrap();
+    let alphabet = String::from_iter(('а'..='я').chain('α'..='ω').chain('ա'..='ֆ'));
+    for (text, found) in [
+        ("пРИВЕТ, мир", Some(0)),
+        ("οδος ΟΔΌΣ", Some(1)),
+        ("üNÏCÖDÉ 100%", Some(2)),
+        ("STRAẞE", Some(3)),
+        ("при_ет", None),
+        (&alphabet, None),
+    ] {
+        let filter = Filter { text: Some(text.into()), ..Filter::default() };
+        assert_eq!(all(&store, &filter, 9).await.first(), found.map(|at| &events[at]), "{text}");
+    }
+    let pasted = format!("Blocked! Event ID{}ABC, é", events[1].id.to_uppercase());
+    assert_eq!(store.event_in(&pasted).await.unwrap().as_ref(), Some(&events[1]));
+}
+
+#[tokio::test]
+async fn a_flood_over_two_sites_is_counted_for_each() {
+    let ((_folder, store), recorder, now) = (open(), Recorder::default(), Time::now());
+    for site in ["a", "b", "b"].repeat(1000) {
+        recorder.count_request(&recorder.counter(site));
+        recorder.record(Event { site: site.into(), ..event("192.0.2.1", now) });
+    }
+    recorder.flush(&store).await.unwrap();
+    for (site, requests) in [("a", 1000), ("b", 2000)] {
+        let total =
+            bartizan_store::Bar::sum(&store.traffic(Period::HOUR, Some(site)).await.unwrap());
+        let stored = store.count(&Filter { site: Some(site.into()), ..Filter::default() }).await;
+        assert_eq!([total.requests, total.blocked, stored.unwrap().requests], [requests; 3]);
+    }
 }

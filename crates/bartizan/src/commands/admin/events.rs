@@ -1,10 +1,10 @@
 use std::io::{self, BufWriter, Write};
-use std::net::IpAddr;
 
-use bartizan_dashboard::{KINDS, csv_lines};
+use bartizan_dashboard::{KINDS, csv_lines, kinds_named};
 use bartizan_event::{Context, Event, Outcome, Time, printable};
 use bartizan_policy::{Flagged, Proposal, typed_endpoint};
-use bartizan_store::Filter;
+use bartizan_server::exclusions::{self, StoredExclusion};
+use bartizan_store::{Filter, Subnet};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{StoreArgs, place, say, write_json};
@@ -15,25 +15,31 @@ const SCREENFUL: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One event, by the id on the block page
+    /// One event, by the id on the block page or any text that holds it
     id: Option<String>,
-    /// Only this client's; for IPv6, its /64's
+    /// Only this client's or network's; an IPv6 address stands for its /64
     #[arg(long, value_name = "ADDRESS")]
-    client: Option<IpAddr>,
+    client: Option<Subnet>,
     /// Only this class of attack, or this other reason
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(KINDS.iter().map(|kind| kind.0)))]
     class: Option<String>,
     /// Only blocked requests, those that monitor mode let through, or near misses and anomalies
-    #[arg(long, value_parser = PossibleValuesParser::new(Outcome::STORED.map(Outcome::as_str))
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(Outcome::STORED.map(Outcome::as_str))
         .try_map(|name| Outcome::named(&name).ok_or("no such outcome")))]
-    outcome: Option<Outcome>,
+    outcome: Vec<Outcome>,
     /// Only this method and route, such as "GET /posts/{id}"
     #[arg(long)]
     endpoint: Option<String>,
     /// Only this site's
     #[arg(long, value_name = "NAME")]
     site: Option<String>,
-    /// Only those with this in the path, the field or the evidence
+    /// Only those that the rule of this name matched
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Only those that this stored exclusion covers
+    #[arg(long, value_name = "ID")]
+    exclusion: Option<String>,
+    /// Only those with this in the path, the field or the evidence, or of a class that it names
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
     /// From this long ago (2h, 7d), or from a date or time in UTC
@@ -48,6 +54,9 @@ pub struct Args {
     /// Write each event as a line of JSON
     #[arg(long)]
     json: bool,
+    /// Only count them
+    #[arg(long, conflicts_with_all = ["id", "csv", "limit"])]
+    count: bool,
     /// Write a table for a spreadsheet
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -56,7 +65,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { client, class, outcome, endpoint, site, search, since, until, json, csv, .. } = args;
+    let Args {
+        client, class, outcome, endpoint, site, rule, search, since, until, json, csv, ..
+    } = args;
     let (store, mut out) = (args.store.open()?, BufWriter::new(io::stdout().lock()));
     let mut print = |events: &[Event], is_first: bool| -> anyhow::Result<()> {
         if csv {
@@ -73,9 +84,29 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return if json || csv { print(&[event], true) } else { explain(&event) };
     }
 
-    let endpoint = endpoint.as_deref().map(typed_endpoint);
-    let filter =
-        Filter { client, endpoint, kind: class, outcome, site, text: search, since, until };
+    let mut filter = Filter {
+        client,
+        endpoint: endpoint.as_deref().map(typed_endpoint),
+        kind: class,
+        outcomes: outcome,
+        site,
+        rule,
+        text_kinds: kinds_named(search.as_deref().unwrap_or_default()),
+        text: search,
+        since,
+        until,
+        test: None,
+    };
+    if let Some(id) = &args.exclusion {
+        let StoredExclusion { site, rule, .. } = store.exclusion(id).await?;
+        filter =
+            exclusions::narrowed(Filter { site: filter.site.clone().or(site), ..filter }, &rule)?;
+    }
+    if args.count {
+        let count = store.count(&filter).await?;
+        let text = format!("Events: {}, for {} requests", count.events, count.requests);
+        return say(if json { serde_json::to_string(&count)? } else { text });
+    }
     let most = args.limit.unwrap_or(if json || csv { usize::MAX } else { SCREENFUL });
     let (mut shown, mut from) = (0, None);
     while shown < most {

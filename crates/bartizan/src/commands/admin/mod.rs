@@ -13,6 +13,8 @@ mod output;
 mod place;
 mod replay;
 mod report;
+mod rules;
+mod sites;
 
 use output::Listing;
 pub use output::{say, write_json};
@@ -26,7 +28,7 @@ pub enum Command {
     Dashboard(link::Args),
     /// Search and export the stored events
     Events(events::Args),
-    /// List the stored exclusions, add one for a false alarm, or remove it
+    /// List the stored exclusions, add one for a false alarm, edit it or remove it
     Exclusions(exclusions::Args),
     /// Group what monitor mode would have blocked into proposed exclusions
     Report(report::Args),
@@ -36,8 +38,12 @@ pub enum Command {
     Model(model::Args),
     /// List the endpoints of the profile in force, enforce them, or relearn a site
     Endpoints(endpoints::Args),
-    /// List, add or lift bans
+    /// List, add or lift bans and challenges, and allow clients
     Bans(bans::Args),
+    /// List the denials, rate limits and virtual patches, with their hits
+    Rules(rules::Args),
+    /// List the sites, and switch one between monitor and block
+    Sites(sites::Args),
     /// Send a test alert, or today's digest
     Alerts(alerts::Args),
     /// Move the stored data into another database
@@ -55,6 +61,8 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
             Command::Model(args) => return model::run(args).await,
             Command::Endpoints(args) => endpoints::run(args).await,
             Command::Bans(args) => bans::run(args).await,
+            Command::Rules(args) => rules::run(args).await,
+            Command::Sites(args) => sites::run(args).await,
             Command::Alerts(args) => alerts::run(args).await,
             Command::Database(args) => database::run(args).await,
         }

@@ -1,8 +1,9 @@
-//! Printing that keeps a client's text from dynamic the terminal.
+//! Printing that keeps a client's text from steering the terminal.
 
 use std::io::{self, BufWriter, Write};
 
 use bartizan_event::{printable, printable_json};
+use bartizan_store::Usage;
 use serde::Serialize;
 
 /// The flag of a command that lists things.
@@ -44,4 +45,10 @@ pub fn say(line: impl AsRef<str>) -> anyhow::Result<()> {
 
 pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(out, "{}", printable_json(serde_json::to_string(value)?))?)
+}
+
+pub fn hits(usage: &Usage) -> String {
+    usage
+        .last_hit
+        .map_or("no hits".into(), |last| format!("hits: {}, the last at {last}", usage.hits))
 }

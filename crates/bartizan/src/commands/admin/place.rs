@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use bartizan_config::Config;
 use bartizan_event::Event;
+use bartizan_server::deployment::Deployment;
 use bartizan_store::Store;
 
 const HEADING: &str = "Where the data is";
@@ -46,8 +47,26 @@ impl StoreArgs {
         let config = self.config()?;
         Ok(Store::existing(config.database.as_deref(), &config.data_dir())?)
     }
+
+    /// With the files that its rules refer to.
+    pub fn config_with_rules(&self) -> anyhow::Result<Config> {
+        let mut config = self.config()?;
+        config.rule_files = config.rule_sources().read()?;
+        Ok(config)
+    }
+
+    /// What the latest `serve` had, flags included, or else what these flags give.
+    pub async fn deployment(&self, store: &Store) -> anyhow::Result<Deployment> {
+        let served = store.deployment().await?;
+        served.map_or_else(|| Ok(Deployment::of(&self.config_with_rules()?)), Ok)
+    }
+
+    /// What `serve` would have after a reload, if a file is given.
+    pub fn next_deployment(&self) -> anyhow::Result<Option<Deployment>> {
+        self.config.as_ref().map(|_| Ok(Deployment::of(&self.config_with_rules()?))).transpose()
+    }
 }
 
 pub async fn event(store: &Store, id: &str) -> anyhow::Result<Event> {
-    store.event(id).await?.with_context(|| format!("no stored event has the id {id:?}"))
+    store.event_in(id).await?.with_context(|| format!("no stored event has the id {id:?}"))
 }

@@ -32,7 +32,7 @@ pub async fn invent(policy: &Policy, store: &Store) -> anyhow::Result<()> {
             || (ago > DAY && ago % 5000 < 20);
         let chance = if ago < DAY { 0.16 } else { 0.02 };
         let attacks = if is_scanned { rng.u32(2..7) } else { u32::from(rng.f32() < chance) };
-        traffic.push((minute, visitors as u64 + u64::from(attacks)));
+        traffic.push((minute, "default".to_owned(), visitors as u64 + u64::from(attacks)));
         for _ in 0..attacks {
             let Some(sample) = rng.choice(&samples) else { break };
             let client = match sample.sender {
