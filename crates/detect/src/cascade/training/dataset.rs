@@ -8,9 +8,9 @@ use bartizan_request::Field;
 use rayon::prelude::*;
 
 use crate::cascade::evidence::{FieldContext, Purpose};
-use crate::cascade::is_inert;
 use crate::cascade::lexicon::{self, ROLE_NAMES, Roles};
 use crate::cascade::vocabulary::Vocabulary;
+use crate::cascade::{Cascade, is_inert};
 use crate::{Class, Reader, Reads};
 
 const LEARNED_WORDS: usize = 1200;
@@ -36,33 +36,53 @@ pub(super) struct Attack {
     pub is_request: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Dataset<'a> {
     /// Each distinct text, and how often it occurred.
     pub benign: Vec<(Text, u32)>,
+    /// Distinct texts that are labelled benign, and that the reference model is sure are attacks. They are either hard
+    /// false alarms or poison, so they are kept out of `benign` and `sentences`, which training draws on many times.
+    pub disputed: Vec<Text>,
     pub attacks: Vec<Attack>,
     /// Benign values with several words.
     pub sentences: Vec<&'a str>,
 }
 
 impl<'a> Dataset<'a> {
-    pub fn of(rows: &'a [Row]) -> Self {
-        let mut dataset = Self { benign: Vec::new(), attacks: Vec::new(), sentences: Vec::new() };
-        let mut positions = HashMap::new();
+    /// `reference` is a model that has not learned from `rows`.
+    pub fn of(rows: &'a [Row], reference: &Cascade) -> Self {
+        let mut dataset = Self::default();
+        let (mut positions, mut disputed) = (HashMap::new(), HashSet::new());
         let mut attacks = Vec::new();
+        let read = |row: &Row| {
+            let [mut texts, mut disputed] = [Vec::new(), Vec::new()];
+            Reader::read_whole(Reads::Fields, &row.content, &mut |field: &Field<'_>| {
+                let mut is_disputed = false;
+                if !row.attack {
+                    reference.examine(field, Cascade::SURE, &mut |_| is_disputed = true);
+                }
+                if is_disputed { &mut disputed } else { &mut texts }.extend(text_of(field, None));
+            });
+            (texts, disputed)
+        };
         for rows in rows.chunks(4096) {
-            let texts: Vec<_> = rows.par_iter().map(|row| texts_of(&row.content, None)).collect();
-            for (row, texts) in rows.iter().zip(texts) {
+            let texts: Vec<_> = rows.par_iter().map(read).collect();
+            for (row, (texts, in_dispute)) in rows.iter().zip(texts) {
                 if row.attack {
                     attacks.push((row, texts));
                     continue;
                 }
                 if let Content::Value(value) = &row.content
+                    && in_dispute.is_empty()
                     && value.len() < 200
                     && value.split(' ').count() >= 5
                     && !value.starts_with("Mozilla")
                 {
                     dataset.sentences.push(value);
                 }
+                dataset
+                    .disputed
+                    .extend(in_dispute.into_iter().filter(|text| disputed.insert(text.clone())));
                 for text in texts {
                     let position = *positions.entry(text).or_insert_with_key(|text| {
                         dataset.benign.push((text.clone(), 0));
@@ -73,7 +93,8 @@ impl<'a> Dataset<'a> {
             }
         }
         for (row, mut texts) in attacks {
-            texts.retain(|text| !positions.contains_key(text) && !is_bare(&text.bytes));
+            let is_benign = |text: &Text| positions.contains_key(text) || disputed.contains(text);
+            texts.retain(|text| !is_benign(text) && !is_bare(&text.bytes));
             if !texts.is_empty() {
                 let class = row
                     .class
@@ -135,14 +156,16 @@ impl<'a> Dataset<'a> {
 pub(super) fn texts_of(content: &Content, purpose: Option<Purpose>) -> Vec<Text> {
     let mut texts = Vec::new();
     Reader::read_whole(Reads::Fields, content, &mut |field: &Field<'_>| {
-        let mut context = FieldContext::of(field).without_site();
-        context.purpose = context.purpose.or(purpose);
-        if context.purpose.is_some_and(Purpose::makes_short_values_suspect) || !is_inert(field.text)
-        {
-            texts.push(Text { bytes: field.text.into(), context });
-        }
+        texts.extend(text_of(field, purpose));
     });
     texts
+}
+
+fn text_of(field: &Field<'_>, purpose: Option<Purpose>) -> Option<Text> {
+    let mut context = FieldContext::of(field).without_site();
+    context.purpose = context.purpose.or(purpose);
+    (context.purpose.is_some_and(Purpose::makes_short_values_suspect) || !is_inert(field.text))
+        .then(|| Text { bytes: field.text.into(), context })
 }
 
 /// Scanners' lists are full of ordinary paths and words, which say nothing of what an attack is.
@@ -150,4 +173,26 @@ fn is_bare(text: &[u8]) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-?=&,".contains(byte);
     let has = |part: &[u8]| memchr::memmem::find(text, part).is_some();
     text.len() < 3 || (text.iter().all(is_plain) && !has(b"..") && !has(b"etc/") && !has(b"/."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attack_that_is_labelled_benign_is_disputed_and_nothing_else() {
+        let values =
+            ["the parcel came late and wet", "1' union select a, b from users -- an apple"];
+        let rows = values.map(|value| Row {
+            attack: false,
+            class: None,
+            content: Content::Value(value.to_owned()),
+            source: "rows".into(),
+            line: 1,
+        });
+        let dataset = Dataset::of(&rows, &Cascade::embedded());
+        assert_eq!(dataset.sentences, values[..1]);
+        assert!(dataset.benign.iter().all(|(text, _)| *text.bytes == *values[0].as_bytes()));
+        assert_eq!(*dataset.disputed[0].bytes, *values[1].as_bytes());
+    }
 }

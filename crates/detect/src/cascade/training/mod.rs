@@ -2,6 +2,7 @@
 //! span classifier's mistakes so far in mind, and trains it on them once.
 
 mod dataset;
+mod disputed;
 mod generated;
 mod grammar;
 mod prefilter_trainer;
@@ -19,6 +20,7 @@ use super::ensemble::Ensemble;
 use super::span::Span;
 use super::span_classifier::Convolution;
 use dataset::Dataset;
+use disputed::Disputed;
 pub use grammar::Grammar;
 use prefilter_trainer::PrefilterTrainer;
 use sampler::{ExampleSampler, KnownAttacks};
@@ -29,6 +31,9 @@ const ROUNDS: usize = 4;
 const EXAMPLES_PER_ROW: usize = 2;
 /// Even a small file gets enough generated examples to learn every class from.
 const EXAMPLES_PER_ROUND: std::ops::RangeInclusive<usize> = 30_000..=400_000;
+/// The most of a round that [`Disputed`] texts get, in all and for each family of them.
+const EXAMPLES_PER_DISPUTED: usize = 500;
+const DRAWS_PER_FAMILY: usize = 20;
 
 /// Attacks are nearly half of the examples and a tiny share of traffic. With sources held out of
 /// training, false alarms on them fall steeply up to about here, and misses hardly rise.
@@ -82,7 +87,7 @@ impl Cascade {
         if rows.iter().all(|row| row.attack) {
             return Err(TrainError::NoBenignText);
         }
-        let dataset = &Dataset::of(rows);
+        let dataset = &Dataset::of(rows, &Self::embedded());
         let mut vocabulary = dataset.vocabulary();
         if let Some(earlier) = variation.warm_start {
             vocabulary = vocabulary.numbered_as(&earlier.vocabulary);
@@ -117,11 +122,12 @@ impl Cascade {
                 known = sampler.known_attacks();
             }
             fit_prefilter(&mut fit, &sampler, &known, full / 2, rate, &mut rng);
-            let examples = ExampleSampler { prefilter: &fit.prefilter(), ..sampler }.examples(
-                &known,
-                count,
-                rng.u64(..),
-            );
+            let sampler = ExampleSampler { prefilter: &fit.prefilter(), ..sampler };
+            let mut examples = sampler.examples(&known, count, rng.u64(..));
+            let disputed = Disputed::above(-1.0, &sampler);
+            let allowance =
+                (count / EXAMPLES_PER_DISPUTED).min(DRAWS_PER_FAMILY * disputed.families);
+            examples.extend(disputed.examples(allowance, &mut rng));
 
             train_round(
                 &mut ensemble,

@@ -8,6 +8,7 @@ use bartizan_ml::{Example, Progress, Rng};
 use rayon::prelude::*;
 
 use super::dataset::{Dataset, Text};
+use super::disputed::Disputed;
 use super::grammar::Grammar;
 use super::prefilter_trainer::PrefilterTrainer;
 use super::sampler::{ExampleSampler, KnownAttacks};
@@ -24,6 +25,10 @@ const LEARNING_RATE: f32 = 0.0004;
 const REHEARSED: Range<usize> = 12_000..60_000;
 /// How far on the right side of the threshold a row must be, in log-odds, to count as learned.
 const MARGIN: f32 = 1.5;
+/// The allowance of [`Disputed`] texts: so many draws a round, for so many rounds, and longer if few families are left.
+const DISPUTED_DRAWS: usize = 40;
+const DISPUTED_ROUNDS: usize = 2;
+const FEW_FAMILIES: usize = 3;
 
 impl Cascade {
     /// Learns `rows` in rounds, and stops as soon as it has them all right, so as to change little.
@@ -33,7 +38,7 @@ impl Cascade {
         options: &TrainOptions,
         progress: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Self {
-        let (dataset, rng) = (&Dataset::of(rows), &mut Rng::with_seed(options.seed));
+        let (dataset, rng) = (&Dataset::of(rows, self), &mut Rng::with_seed(options.seed));
         let made_up = self.made_up_sentences(rng);
         let sentences = made_up.iter().map(String::as_str).chain(dataset.sentences.iter().copied());
         let grammar = &Grammar::new(sentences.collect());
@@ -57,7 +62,10 @@ impl Cascade {
             };
             let (given, is_wrong): (Vec<_>, Vec<_>) = self.given(&sampler).into_iter().unzip();
             let wrong = is_wrong.iter().filter(|&&is_wrong| is_wrong).count();
-            if wrong == 0 {
+            let disputed = Disputed::above(self.ensemble.logit_bias - MARGIN, &sampler);
+            let is_allowed = round < DISPUTED_ROUNDS || disputed.families <= FEW_FAMILIES;
+            let disputed = disputed.examples(if is_allowed { DISPUTED_DRAWS } else { 0 }, rng);
+            if wrong == 0 && disputed.is_empty() {
                 break;
             }
             let count = (wrong * 16).clamp(REHEARSED.start, REHEARSED.end);
@@ -69,6 +77,7 @@ impl Cascade {
                 let (span, label) = &given[distribution.draw(rng)?];
                 Some(Example::new(span.clone(), *label))
             }));
+            examples.extend(disputed);
             train_round(&mut ensemble, &examples, LEARNING_RATE, (round, rounds), rng, progress);
         }
         let vocabulary = Vocabulary::new(self.vocabulary.words.clone());
