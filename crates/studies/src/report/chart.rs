@@ -29,7 +29,8 @@ impl Chart {
         let (xs, ys) =
             (extent(points().map(|point| point.0)), extent(points().map(|point| point.1)));
         Self::draw(|area| {
-            let mut builder = ChartBuilder::on(area);
+            let plot = below_legend(area, series.iter().map(|(name, _)| *name))?;
+            let mut builder = ChartBuilder::on(&plot);
             let mut chart = builder
                 .margin(12)
                 .x_label_area_size(42)
@@ -47,17 +48,11 @@ impl Chart {
                 .x_labels(8)
                 .y_labels(6)
                 .draw()?;
-            for ((name, points), colour) in series.iter().zip(COLOURS.into_iter().cycle()) {
-                let style = colour.stroke_width(2);
-                let line = chart.draw_series(LineSeries::new(points.iter().copied(), style))?;
-                line.label(*name)
-                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
+            for ((_, points), colour) in series.iter().zip(COLOURS.into_iter().cycle()) {
+                chart
+                    .draw_series(LineSeries::new(points.iter().copied(), colour.stroke_width(2)))?;
             }
-            Ok(chart
-                .configure_series_labels()
-                .label_font(FONT)
-                .background_style(WHITE.mix(0.8))
-                .draw()?)
+            Ok(())
         })
     }
 
@@ -111,10 +106,53 @@ impl Chart {
     }
 }
 
+/// Draws a legend in rows at the top of `area`, where it covers no data, and gives what is left for the plot.
+pub(crate) fn below_legend<'a, 'n>(
+    area: &DrawingArea<SVGBackend<'a>, Shift>,
+    names: impl IntoIterator<Item = &'n str>,
+) -> anyhow::Result<DrawingArea<SVGBackend<'a>, Shift>> {
+    const LEFT: i32 = 12;
+    const ROW: i32 = 22;
+    let (mut x, mut y) = (LEFT, 8);
+    for (name, colour) in names.into_iter().zip(COLOURS.into_iter().cycle()) {
+        // The browser picks the font, so a letter's width is a generous guess.
+        let width = 32 + 7 * name.chars().count() as i32;
+        if x > LEFT && x + width > SIZE.0 as i32 {
+            (x, y) = (LEFT, y + ROW);
+        }
+        area.draw(&Rectangle::new([(x, y), (x + 14, y + 14)], colour.filled()))?;
+        area.draw_text(name, &FONT.into(), (x + 20, y + 2))?;
+        x += width;
+    }
+    Ok(area.split_vertically(y + ROW).1)
+}
+
 /// From just below the lowest value to just above the highest.
 fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
     let bounds = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     let (low, high) = bounds.unwrap_or((0.0, 1.0));
     let margin = ((high - low) * 0.03).max(1e-4);
     low - margin..high + margin
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_legend_stands_above_every_line() {
+        let names = ["the first long name", "the second long name", "the third long name"];
+        let series = names.map(|name| (name, vec![(0.0, 0.0), (1.0, 1.0)]));
+        let svg = Chart::lines(["x", "y"], &series).unwrap().svg;
+        let values = |tag: &str, attribute: &str| {
+            let tags = svg.lines().filter(|line| line.starts_with(tag));
+            Vec::from_iter(tags.filter_map(|line| line.split(attribute).nth(1)?.split('"').next()))
+        };
+        let keys =
+            Vec::from_iter(values("<rect", " y=\"").iter().map(|y| y.parse::<i32>().unwrap()));
+        let points = values("<polyline", "points=\"").join(" ");
+        let ys = points.split_whitespace().map(|point| point.split_once(',').unwrap().1);
+        let top = ys.map(|y| y.parse::<i32>().unwrap()).min().unwrap();
+        assert!(keys.len() == 3 && keys[0] < keys[2] && keys[2] + 14 < top, "{keys:?} {top}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use crate::report::chart::{COLOURS, Chart, FONT};
+use crate::report::chart::{COLOURS, Chart, FONT, below_legend};
 
 /// For each named group, one bar of each of the `series`.
 pub(super) fn bars<const N: usize>(
@@ -10,7 +10,7 @@ pub(super) fn bars<const N: usize>(
     groups: &[(String, [Option<f64>; N])],
 ) -> anyhow::Result<Chart> {
     Chart::draw(|area| {
-        let (legend, plot) = area.split_vertically(30);
+        let plot = below_legend(area, series)?;
         let mut builder = ChartBuilder::on(&plot);
         builder.margin(12).x_label_area_size(28).y_label_area_size(56);
         let mut chart = builder.build_cartesian_2d(-0.5..groups.len() as f64 - 0.5, 0.0..100.0)?;
@@ -22,16 +22,13 @@ pub(super) fn bars<const N: usize>(
         mesh.x_labels(groups.len()).x_label_formatter(&group);
         mesh.y_labels(6).y_label_formatter(&percent).draw()?;
         let width = 0.8 / N as f64;
-        for (index, (name, colour)) in series.into_iter().zip(COLOURS).enumerate() {
+        for (index, colour) in COLOURS.into_iter().take(N).enumerate() {
             let bars = groups.iter().enumerate().filter_map(|(at, (_, shares))| {
                 let left = at as f64 - 0.4 + width * index as f64;
                 let corners = [(left, 0.0), (left + width, 100.0 * shares[index]?)];
                 Some(Rectangle::new(corners, colour.filled()))
             });
             chart.draw_series(bars)?;
-            let x = 68 + 130 * index as i32;
-            legend.draw(&Rectangle::new([(x, 12), (x + 14, 26)], colour.filled()))?;
-            legend.draw_text(name, &FONT.into(), (x + 20, 12))?;
         }
         Ok(())
     })
