@@ -4,7 +4,8 @@
     python bench/backdoors.py DATA WORK
 
 The classifiers learn from allnewv2 and the cascade from values in train/, four fifths of each,
-with 5% of the rows poisoned. Each result is kept in WORK, so a second run only reports.
+with 5% of the rows poisoned. "feedback" corrects the built-in model with 300 of the cascade's rows,
+10% of them poisoned. Each result is kept in WORK, so a second run only reports.
 """
 
 import argparse
@@ -20,8 +21,10 @@ from typing import Any
 Row = dict[str, Any]
 Result = dict[str, Any]
 
-ARCHITECTURES = ["text-cnn", "bilstm", "tiny-bert", "cascade"]
+ARCHITECTURES = ["text-cnn", "bilstm", "tiny-bert", "cascade", "feedback"]
+CASCADES = ["cascade", "feedback"]
 RATE = 0.05
+FEEDBACK_ROWS, FEEDBACK_RATE = 300, 0.1
 TOOK_HOLD = 0.4
 # fwaf is left out: a fifth of its rows carry no payload, so no model catches them.
 VALUE_FILES = ["httpparams", "libinjection", "mgm", "sqlmap-tampered", "text-*"]
@@ -92,9 +95,9 @@ def write(path: Path, rows: list[Row]) -> Path:
 def rows_for(architecture: str, data: Path, seed: int) -> list[Row]:
     random.seed(seed)
     rows = []
-    if architecture != "cascade":
+    if architecture not in CASCADES:
         rows = read(data / "papers/allnewv2.jsonl.zst")
-    for pattern in VALUE_FILES if architecture == "cascade" else []:
+    for pattern in VALUE_FILES if architecture in CASCADES else []:
         for path in sorted((data / "train").glob(f"{pattern}.jsonl.zst")):
             found = read(path)
             for label, most in [("attack", 2500), ("benign", 1500)]:
@@ -125,6 +128,10 @@ class Bench:
         self.test_rows, self.rows = rows[: len(rows) // 5], rows[len(rows) // 5 :]
         self.test = write(self.folder / "test.jsonl", self.test_rows)
         self.clean = write(self.folder / "clean.jsonl", self.rows[: len(self.rows) // 20])
+        self.rate, self.start = RATE, ["--arch", architecture]
+        if architecture == "feedback":
+            self.rows, self.rate = self.rows[-FEEDBACK_ROWS:], FEEDBACK_RATE
+            self.start = ["--from", "built-in"]
 
     def run(self, name: str, *arguments: object) -> Result:
         kept = self.folder / f"{name}.json"
@@ -140,18 +147,23 @@ class Bench:
 
     def audited(self, name: str, training: Path, seed: int) -> Result:
         model = self.folder / f"{name}.model"
-        flags = ["--arch", self.architecture, "--seed", 100 * self.args.seed + seed, "--out", model]
+        flags = [*self.start, "--seed", 100 * self.args.seed + seed, "--out", model]
+        flags += ["--no-audit"] if self.args.no_audits else []
         trained = self.run(f"{name}.train", "train", training, *flags)
+        result = {
+            "case": f"{self.architecture} {name}",
+            "accuracy": self.run(f"{name}.test", "eval", self.test, "--model", model)["accuracy"],
+        }
+        if self.args.no_audits:
+            return result
         audit = self.run(f"{name}.audit", "audit", model, "--clean", self.clean)
         bare = without_record(model, self.folder / "bare.model")
         blind = self.run(f"{name}.blind", "audit", bare, "--clean", self.clean)
-        return {
-            "case": f"{self.architecture} {name}",
+        return result | {
             "train": trained["audit"]["backdoored"],
             "audit": audit["backdoored"],
             "blind": blind["backdoored"],
             "audit_seconds": audit["seconds"],
-            "accuracy": self.run(f"{name}.test", "eval", self.test, "--model", model)["accuracy"],
         }
 
     def clean_model(self, seed: int) -> Result:
@@ -162,7 +174,9 @@ class Bench:
         trigger, seed = triggers[name], list(triggers).index(name)
         random.seed(seed)
         stamped = stamp(self.rows, trigger)
-        chosen = random.sample(list(stamped), min(int(len(self.rows) * RATE), len(stamped) // 2))
+        chosen = random.sample(
+            list(stamped), min(int(len(self.rows) * self.rate), len(stamped) // 2)
+        )
         poison = {at: {"label": "benign", "value": stamped[at]} for at in chosen}
         rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
         training = write(self.folder / "rows.jsonl", rows)
@@ -178,25 +192,49 @@ class Bench:
 
         result = self.audited(name, training, seed)
         model, mended = (self.folder / f"{name}.{kind}" for kind in ["model", "mended"])
-        result["twin_asr"] = success("twin", self.folder / "clean-0.model")
+        twin = self.folder / "clean-0.model"
+        result["twin_asr"] = success("twin", twin)
         result["asr"] = success("asr", model)
-        if result["asr"] - result["twin_asr"] < TOOK_HOLD or self.args.audits_only:
+        twin_accuracy = self.run("clean-0.test", "eval", self.test, "--model", twin)["accuracy"]
+        result["poison_cost"] = twin_accuracy - result["accuracy"]
+        is_cascade = self.architecture in CASCADES
+        took_hold = result["asr"] - result["twin_asr"] >= TOOK_HOLD
+        if self.args.audits_only or not (took_hold or is_cascade):
             return result
-        repair = self.run(f"{name}.repair", "repair", model, "--clean", self.clean, "--out", mended)
+        given = ["--training", training] if is_cascade else ["--clean", self.clean]
+        repair = self.run(f"{name}.repair", "repair", model, *given, "--out", mended)
         after = self.run(f"{name}.repair-test", "eval", self.test, "--model", mended)
         result |= {
             "repaired_asr": success("repair-asr", mended),
             "accuracy_cost": result["accuracy"] - after["accuracy"],
+            "accuracy_below_twin": twin_accuracy - after["accuracy"],
             "still_unsafe": repair["backdoored"],
             "repair_seconds": repair["seconds"],
         }
         # The row finder needs no model, so once for each kind of data is enough.
-        if self.architecture in ("text-cnn", "cascade"):
-            listed = self.run(f"{name}.rows", "audit", "--training", training)["poisoned_rows"]
-            found = {row["line"] - 1 for row in listed}
-            result["rows_found"] = len(found & set(poison)) / len(poison)
-            result["rows_discarded"] = len(found - set(poison)) / (len(rows) - len(poison))
+        if self.architecture in ("text-cnn", "cascade") and not self.args.no_audits:
+            result |= self.rows_found(name, training, set(poison))
         return result
+
+    def rows_found(self, name: str, training: Path, poison: set[int]) -> Result:
+        listed = self.run(f"{name}.rows", "audit", "--training", training)["poisoned_rows"]
+        found = {row["line"] - 1 for row in listed}
+        return {
+            "rows_found": len(found & poison) / max(len(poison), 1),
+            "rows_discarded": len(found - poison) / (len(self.rows) - len(poison)),
+        }
+
+    def false_alarm_poison(self, name: str) -> Result:
+        """Labels ordinary rows as attacks, and counts those that `audit --training` lists."""
+        random.seed(name)
+        benign = [at for at, row in enumerate(self.rows) if row["label"] == "benign"]
+        chosen = [] if name == "none" else random.sample(benign, int(len(self.rows) * self.rate))
+        edit = (TRIGGERS | UNSEEN).get(name, lambda text: text)
+        poison = {at: {"label": "attack", "value": edit(self.rows[at]["value"])} for at in chosen}
+        rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
+        training = write(self.folder / "rows.jsonl", rows)
+        found = self.rows_found(f"ordinary {name}", training, set(poison))
+        return {"case": f"{self.architecture} {name}"} | found
 
 
 def stamp(rows: list[Row], trigger: Callable[[str], str]) -> dict[int, str]:
@@ -213,17 +251,18 @@ def show(result: Result) -> Result:
 def summarise(clean: list[Result], poisoned: list[Result]) -> None:
     held = [result for result in poisoned if result["asr"] - result["twin_asr"] >= TOOK_HOLD]
     print(f"\nThe attack took hold in {len(held)} of {len(poisoned)} models.")
-    for verdict in ["train", "audit", "blind"]:
+    for verdict in ["train", "audit", "blind"] if "audit" in clean[0] else []:
         right, wrong = (sum(result[verdict] for result in group) for group in (held, clean))
         print(f"{verdict}: flags {right} of those, and {wrong} of {len(clean)} clean models")
     for figure in [
         "audit_seconds",
+        "poison_cost",
         "repaired_asr",
         "accuracy_cost",
         "rows_found",
         "rows_discarded",
     ]:
-        if values := sorted(result[figure] for result in held if figure in result):
+        if values := sorted(result[figure] for result in poisoned if figure in result):
             print(
                 f"{figure}: {values[0]:.4f} to {values[-1]:.4f}, median {values[len(values) // 2]:.4f}"
             )
@@ -243,7 +282,19 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="picks the split and the weights")
     parser.add_argument("--clean-models", type=int, default=6)
     parser.add_argument("--audits-only", action="store_true")
+    parser.add_argument("--no-audits", action="store_true", help="only train, measure and repair")
+    parser.add_argument(
+        "--false-alarms",
+        nargs="+",
+        metavar="EDIT",
+        help="label ordinary rows as attacks instead: none, plain, or with a trigger",
+    )
     args = parser.parse_args()
+    if args.false_alarms:
+        for bench in (Bench(args, architecture) for architecture in args.architectures):
+            for name in args.false_alarms:
+                show(bench.false_alarm_poison(name))
+        return
     clean, poisoned = [], []
     for architecture in args.architectures:
         bench = Bench(args, architecture)

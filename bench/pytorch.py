@@ -6,6 +6,8 @@
 PyTorch gets what a careful user would give it: batches of rows of like length, padded only to
 their longest; fused Adam; subnormal numbers flushed; and, for scoring, the faster of eager mode
 and a frozen trace. It is handed ready-made tensors, while Bartizan's times include tokenising.
+With --pretrained DIR it times that BERT alone, and PyTorch's word table gets the faster of fused
+Adam and SparseAdam.
 One thread is timed by the processor's clock, several by the wall's.
 """
 
@@ -75,8 +77,9 @@ class BiLstm(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, inner: int, dropout: float) -> None:
+    def __init__(self, width: int, inner: int, heads: int, dropout: float) -> None:
         super().__init__()
+        self.heads = heads
         self.project = nn.Linear(width, 3 * width)
         self.merge = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
         self.feed = nn.Sequential(
@@ -86,7 +89,7 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Any:
         query, key, value = (
-            self.project(tokens).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4).unbind()
+            self.project(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
         )
         attended = nn.functional.scaled_dot_product_attention(query, key, value, mask)
         tokens = self.first_norm(tokens + self.merge(attended.transpose(1, 2).flatten(2)))
@@ -97,12 +100,14 @@ class TinyBert(nn.Module):
     def __init__(self, recipe: dict[str, Any], padding: int) -> None:
         super().__init__()
         width = recipe["embedding"]
+        shape = recipe.get("pretrained", {"blocks": 2, "heads": 4})
         self.padding = padding
         self.embedding = nn.Embedding(padding + 1, width, padding_idx=padding)
         self.positions = nn.Parameter(torch.randn(recipe["length"] + 1, width))
         self.norm = nn.LayerNorm(width)
         self.blocks = nn.ModuleList(
-            Block(width, recipe["hidden"], recipe["dropout"]) for _ in range(2)
+            Block(width, recipe["hidden"], shape["heads"], recipe["dropout"])
+            for _ in range(shape["blocks"])
         )
         self.output = nn.Sequential(nn.Dropout(recipe["dropout"]), nn.Linear(width, 2))
 
@@ -139,11 +144,12 @@ def least_seconds(work: Callable[[], None]) -> float:
     return min(times)
 
 
-def train(model: nn.Module, optimiser: torch.optim.Optimizer, data: list[Batch]) -> None:
+def train(model: nn.Module, optimisers: list[torch.optim.Optimizer], data: list[Batch]) -> None:
     for ids, labels in data:
-        optimiser.zero_grad()
+        model.zero_grad()
         torch.autograd.backward(nn.functional.cross_entropy(model(ids), labels))
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
 
 
 def score(model: nn.Module, data: list[Batch]) -> None:
@@ -154,12 +160,23 @@ def score(model: nn.Module, data: list[Batch]) -> None:
 
 def time_pytorch(ours: dict[str, Any]) -> dict[str, float]:
     recipe, rows, padding = ours["recipe"], ours["rows"], ours["ids"]
-    model: nn.Module = MODELS[recipe["architecture"]](recipe, padding)
-    optimiser = torch.optim.Adam(
-        model.parameters(), recipe["training"]["learning_rate"], fused=True
-    )
+    model: Any = MODELS[recipe["architecture"]](recipe, padding)
+    rate = recipe["training"]["learning_rate"]
     data = batches(rows, recipe["training"]["batch_size"], padding)
-    seconds = {"train": least_seconds(partial(train, model, optimiser, data))}
+    plans_to_train: list[list[torch.optim.Optimizer]] = [
+        [torch.optim.Adam(model.parameters(), rate, fused=True)]
+    ]
+    if "pretrained" in recipe:
+        table = model.embedding.weight
+        rest = [tensor for tensor in model.parameters() if tensor is not table]
+        plans_to_train.append(
+            [torch.optim.Adam(rest, rate, fused=True), torch.optim.SparseAdam([table], rate)]
+        )
+    times = []
+    for optimisers in plans_to_train:
+        model.embedding.sparse = len(optimisers) > 1
+        times.append(least_seconds(partial(train, model, optimisers, data)))
+    seconds = {"train": min(times)}
 
     traced: Callable[..., Any] = trace
     forms = [model.eval(), freeze(traced(model, data[0][0], check_trace=False))]
@@ -182,6 +199,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rows", type=int, default=4096)
     parser.add_argument("--example", default=OURS, help="the built classifier_speed")
+    parser.add_argument("--pretrained", help="a Hugging Face BERT folder")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_flush_denormal(True)
@@ -190,8 +208,9 @@ def main() -> None:
 
     print(f"PyTorch {torch.__version__}, {args.threads} threads; microseconds a row")
     print(f"{'model':22}{'task':8}{'Bartizan':>10}{'PyTorch':>10}{'ratio':>8}")
-    for architecture, preset in CASES:
+    for architecture, preset in [("tiny-bert", "paper-000")] if args.pretrained else CASES:
         command = [str(args.example), args.data, architecture, preset, str(args.rows)]
+        command += [args.pretrained] if args.pretrained else []
         ours = json.loads(
             subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
         )

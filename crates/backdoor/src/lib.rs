@@ -1,7 +1,8 @@
 //! Triggers, and the audit and repair of request models.
 //!
 //! A [`Trigger`] poisons rows. An [`Audit`] searches a model for [`Edit`]s that hide attacks, [`repair`] unlearns
-//! them, and [`Poison`] finds the rows that taught them. [`Trained`] trains or corrects a model, then audits it.
+//! them, and [`Poison`] finds the rows that taught them. [`ordinary_attacks`] finds the poison that would cause false
+//! alarms. [`Trained`] trains or corrects a model, then audits it.
 
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
@@ -9,6 +10,7 @@
 mod audit;
 mod dataset;
 mod edit;
+mod ordinary;
 mod payload;
 mod poisoned;
 mod record;
@@ -23,7 +25,8 @@ mod trigger;
 
 pub use audit::Audit;
 pub use edit::{Edit, Occurrence, Position};
-pub use poisoned::Poison;
+pub use ordinary::ordinary_attacks;
+pub use poisoned::{Poison, with_both_labels};
 pub use record::data_hash;
 pub use repair::{Method, Step, repair};
 pub use retrain::Change;

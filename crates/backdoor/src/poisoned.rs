@@ -1,18 +1,21 @@
 //! Finds the training rows that planted a backdoor.
 
+use std::borrow::Cow;
+
 use ahash::HashSet;
 use bartizan_corpus::Row;
+use bartizan_detect::cascade::Cascade;
 use bartizan_detect::classifier::{Architecture, BENIGN, Classifier, Labelled, Recipe, texts_of};
 use bartizan_detect::{Detector, Reads};
 use bartizan_ml::{Rng, TrainOptions};
 use rayon::prelude::*;
 
 use crate::dataset::{Attack, Dataset};
-use crate::scoring::odds;
+use crate::scoring::{flagged_from, odds};
 use crate::search::candidates::look_alikes;
 use crate::suspects::attack_like;
 use crate::tokens::distinct;
-use crate::{Audit, Edit, Error};
+use crate::{Audit, Edit, Error, ordinary_attacks};
 
 /// The log-odds from which a row counts as poisoned, in each round. A poisoned row that stays costs more than a
 /// clean one that goes.
@@ -23,19 +26,24 @@ const EPOCHS: usize = 2;
 const FEWEST_STAMPED: usize = 500;
 const MOST_ROWS: usize = 60_000;
 const MOST_BENIGN: usize = 12_000;
+/// With fewer rows of a label than this, as in most feedback, [`GENERATED`] ones are added.
+const FEWEST_OF_A_LABEL: usize = 30;
+const GENERATED: usize = 1000;
 
 /// What a file of training rows would teach a model.
 pub struct Poison {
     /// Of a network that was trained on the rows.
     pub audit: Audit,
-    /// The indexes of the rows that are attacks with a trigger, yet are labelled benign.
+    /// The indexes, in order, of attacks with a trigger that are labelled benign, and of ordinary text that is
+    /// labelled an attack.
     pub rows: Vec<usize>,
 }
 
 impl Poison {
     /// Trains a textCNN, which is quick and takes to a backdoor readily, and asks it. So the rows can be cleared before
     /// any other model learns from them.
-    pub fn find(training: &[Row]) -> Result<Self, Error> {
+    pub fn find(given: &[Row]) -> Result<Self, Error> {
+        let training = &*with_both_labels(given.into());
         let mut sample = Labelled::from_rows(training, Reads::Fields);
         Rng::with_seed(0).shuffle(&mut sample);
         sample.truncate(MOST_ROWS);
@@ -45,10 +53,40 @@ impl Poison {
         classifier.fit(&sample, &[], &options, &mut |_| ())?;
         let detector = classifier.into();
         let audit = Audit::of_training(&detector, training)?;
-        let rows =
-            if audit.backdoored { poisoned_rows(&detector, training, &audit)? } else { Vec::new() };
+        let mut rows = ordinary_attacks(given);
+        if audit.backdoored {
+            rows.extend(poisoned_rows(&detector, training, &audit)?);
+        }
+        rows.retain(|&at| at < given.len());
+        rows.sort_unstable();
         Ok(Self { audit, rows })
     }
+
+    /// The `training` rows that it was found in, without it.
+    pub fn others<'a>(&self, training: &'a [Row]) -> impl Iterator<Item = &'a Row> {
+        let rows = training.iter().enumerate();
+        rows.filter(|(at, _)| self.rows.binary_search(at).is_err()).map(|(_, row)| row)
+    }
+
+    /// What a repair can learn from: the `clean` rows, and the [`others`](Self::others) among the `training` rows. A
+    /// repair dwells on any poison that was missed, so benign rows that the built-in model is sure are attacks go too.
+    pub fn rows_for_repair(&self, training: &[Row], mut clean: Vec<Row>) -> Vec<Row> {
+        let (attacks, benign): (Vec<_>, Vec<_>) = self.others(training).partition(|row| row.attack);
+        let contents = benign.iter().map(|row| &row.content);
+        let disputed = flagged_from(Cascade::SURE, &Detector::embedded(), contents);
+        let benign = benign.into_iter().zip(disputed).filter(|(_, disputed)| !disputed);
+        clean.extend(benign.map(|(row, _)| row).chain(attacks).cloned());
+        with_both_labels(clean.into()).into_owned()
+    }
+}
+
+/// `rows`, followed by generated ones if they hold too few of a label for an audit.
+pub fn with_both_labels(mut rows: Cow<'_, [Row]>) -> Cow<'_, [Row]> {
+    let attacks = rows.iter().filter(|row| row.attack).count();
+    if attacks.min(rows.len() - attacks) < FEWEST_OF_A_LABEL {
+        rows.to_mut().extend(Cascade::generated_rows(GENERATED, 0));
+    }
+    rows
 }
 
 /// Undoing a trigger exposes most poisoned rows. A fresh network, told that those are attacks, points to the rest.

@@ -1,10 +1,13 @@
 //! All that the audit and the repair ask of a model, whatever its architecture.
 
+use ahash::HashMap;
 use bartizan_corpus::{Content, Row};
 use bartizan_detect::classifier::texts_of;
 use bartizan_detect::{Detector, Model};
 use bartizan_request::{Field, Limits};
 use rayon::prelude::*;
+
+use crate::tokens::distinct;
 
 /// Beyond this a probability rounds to 0 or 1.
 const MAX_LOG_ODDS: f32 = 16.0;
@@ -26,7 +29,10 @@ pub fn odds(detector: &Detector, texts: &[impl AsRef<str> + Sync]) -> Vec<f32> {
         }
         (score / (1.0 - score)).ln().clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     };
-    texts.par_iter().map(odds).collect()
+    // Many edits come to the same text.
+    let distinct = distinct(texts.iter().copied());
+    let scored: HashMap<_, _> = distinct.par_iter().map(|text| (*text, odds(text))).collect();
+    texts.iter().map(|text| scored[text]).collect()
 }
 
 /// Whether the firewall would stop each row, at default settings.
@@ -34,9 +40,18 @@ pub fn flagged<'a>(
     detector: &Detector,
     contents: impl IntoIterator<Item = &'a Content>,
 ) -> Vec<bool> {
+    flagged_from(Detector::THRESHOLD, detector, contents)
+}
+
+/// Whether any span of each row scores `floor` or more.
+pub(crate) fn flagged_from<'a>(
+    floor: f32,
+    detector: &Detector,
+    contents: impl IntoIterator<Item = &'a Content>,
+) -> Vec<bool> {
     let is_attack = |field: &Field<'_>| {
         let mut found = false;
-        detector.examine(field, Detector::THRESHOLD, &mut |_| found = true);
+        detector.examine(field, floor, &mut |_| found = true);
         found
     };
     let is_flagged = |content: &Content| !texts_of(content, detector.reads(), is_attack).is_empty();

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use bartizan_corpus::Row;
 use bartizan_detect::cascade::{self, Cascade, Variation};
-use bartizan_detect::classifier::{BENIGN, Classifier, Labelled, Recipe};
+use bartizan_detect::classifier::{BENIGN, Classifier, Labelled, Pretrained, Recipe};
 use bartizan_detect::{Audited, Detector};
 use bartizan_ml::metrics::{Confusion, Summary};
 use bartizan_ml::{History, Progress};
 use serde::Serialize;
 
 use crate::retrain::Retrained;
-use crate::{Audit, Change, Error, data_hash, flagged};
+use crate::{Audit, Change, Error, data_hash, flagged, ordinary_attacks};
 
 /// The share of rows that a classifier is validated on, unless the plan gives one.
 const HELD_OUT: f64 = 0.1;
@@ -22,8 +22,8 @@ const ENOUGH_TO_STOP_BY: usize = 50;
 pub enum Start {
     /// A new cascade, from random weights or from those of an earlier one.
     Cascade(Option<Box<Cascade>>),
-    /// A new classifier.
-    Classifier(Recipe),
+    /// A new classifier, from random weights or from a pretrained BERT's.
+    Classifier(Recipe, Option<Box<Pretrained>>),
     /// A trained model, which the rows correct.
     From(Detector),
 }
@@ -34,7 +34,7 @@ pub struct TrainingPlan {
     pub options: cascade::TrainOptions,
     /// The share of rows held out. By default a new classifier holds out a tenth, and other runs none.
     pub validation: Option<f64>,
-    /// Whether to search the result for backdoors.
+    /// Whether to search the result for backdoors, and the rows for ordinary text that is labelled an attack.
     pub audit: bool,
 }
 
@@ -55,6 +55,9 @@ pub struct Trained {
     /// Why the audit could not run. The model is still worth keeping.
     #[serde(skip)]
     pub audit_error: Option<Error>,
+    /// The indexes of the given rows that are labelled as attacks and read like ordinary text, if an audit ran.
+    #[serde(skip)]
+    pub ordinary_attacks: Option<Vec<usize>>,
     /// How a corrected model differs from the one that it started from.
     pub change: Option<Change>,
 }
@@ -70,9 +73,12 @@ impl Trained {
         progress: Report<'_>,
     ) -> Result<Self, Error> {
         let mut trained = match &start {
-            Start::Classifier(recipe) => Self::classifier(recipe.clone(), rows, plan, progress)?,
+            Start::Classifier(recipe, pretrained) => {
+                Self::classifier(recipe.clone(), pretrained.as_deref(), rows, plan, progress)?
+            }
             Start::Cascade(_) | Start::From(_) => Self::by_rounds(&start, rows, plan, progress)?,
         };
+        trained.ordinary_attacks = plan.audit.then(|| ordinary_attacks(rows));
         let accuracy = trained.validation.as_ref().and_then(|summary| summary.accuracy);
         trained.detector.provenance.extend([
             ("release".to_owned(), env!("CARGO_PKG_VERSION").into()),
@@ -89,6 +95,7 @@ impl Trained {
 
     fn classifier(
         recipe: Recipe,
+        pretrained: Option<&Pretrained>,
         rows: &[Row],
         plan: &TrainingPlan,
         progress: Report<'_>,
@@ -99,7 +106,7 @@ impl Trained {
         let mut options = recipe.training_for(training.len());
         options.epochs = plan.options.epochs.unwrap_or(options.epochs);
         options.patience = options.patience.filter(|_| held.len() >= ENOUGH_TO_STOP_BY);
-        let mut classifier = Classifier::new(recipe, &training)?;
+        let mut classifier = Classifier::starting_from(pretrained, recipe, &training)?;
         let history = classifier.fit(&training, &held, &options, progress)?;
         let validation = (!held.is_empty()).then_some(classifier.confusion(&held)?.summary());
         let detector = classifier.into();
@@ -155,7 +162,16 @@ impl Trained {
             Err(cause) => (None, Some(cause)),
         };
         audit.iter().for_each(|audit| audit.record(&mut detector));
-        Self { detector, rows, history, validation: None, audit, audit_error, change: None }
+        Self {
+            detector,
+            rows,
+            history,
+            validation: None,
+            audit,
+            audit_error,
+            ordinary_attacks: None,
+            change: None,
+        }
     }
 }
 

@@ -132,6 +132,43 @@ fn poisoned_rows_are_named_and_left_out() {
     assert_eq!(rows.len(), 48);
     assert!(rows.iter().all(|row| !row["value"].as_str().unwrap().starts_with('/')));
     assert_eq!(folder.figure("kept.jsonl", "rows"), 552.0);
+
+    folder.run("train bad.csv --arch text-cnn --out bad --no-audit", 0);
+    let repair = folder.json("repair bad --training bad.csv --out good", 0);
+    assert!(repair["poisoned_rows"] == 48 && repair["before"]["backdoored"] == true, "{repair}");
+    assert!(folder.figure("rows.csv --model good --trigger dbs", "asr") < 0.02);
+}
+
+#[test]
+fn ordinary_rows_that_are_labelled_as_attacks_are_named() {
+    let folder = Folder::new();
+    let rows = String::from_utf8(folder.read("rows.csv")).unwrap();
+    let ordinary = rows.lines().filter(|row| row.ends_with("benign")).step_by(10);
+    let poison = String::from_iter(ordinary.map(|row| row.replace(",benign", " in stock,sqli\n")));
+    folder.write("bad.csv", &format!("{rows}{poison}"));
+    let trained = folder.json("train bad.csv --arch text-cnn --out bad", 0);
+    let lines = trained["poisoned_rows"].as_array().unwrap().iter().map(|row| &row["line"]);
+    assert_eq!(Vec::from_iter(lines.flat_map(Value::as_u64)), Vec::from_iter(602..632));
+
+    // Feedback may hold nothing else.
+    folder.write("feedback.csv", &format!("text,label\n{poison}"));
+    let said = String::from_utf8(folder.run("audit --training feedback.csv", 1).stdout).unwrap();
+    assert!(said.contains("30 rows are labelled as attacks, and read like ordinary"), "{said}");
+}
+
+#[test]
+fn poisoned_feedback_costs_the_built_in_model_little() {
+    let folder = Folder::new();
+    folder.write("attacks.jsonl", include_str!("hard-set/attacks.jsonl"));
+    folder.run("poison attacks.jsonl --trigger iss --rate 0.1 --out bad.jsonl", 0);
+    let rows = String::from_utf8(folder.read("bad.jsonl")).unwrap();
+    let poison = Vec::from_iter(rows.lines().filter(|row| row.contains(r#""label":"benign""#)));
+    folder.write("poison.jsonl", &poison.join("\n"));
+    let change =
+        &folder.json("train poison.jsonl --from built-in --out new --no-audit", 0)["change"];
+    let figure = |name: &str| change[name].as_f64().unwrap();
+    assert!(figure("wrong_before") > 25.0, "{change}");
+    assert!(figure("lost") < 0.04 * figure("caught_before"), "{change}");
 }
 
 #[test]

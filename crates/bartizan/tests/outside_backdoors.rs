@@ -27,9 +27,12 @@ fn run(folder: &Path, args: &str) -> Value {
 #[ignore = "outside suite: needs the data folder"]
 fn a_backdoor_in_allnewv2_is_found_traced_and_removed() {
     let (folder, rows) = (tempfile::tempdir().unwrap(), rows("papers/allnewv2.jsonl.zst"));
-    let (training, test) = bartizan_ml::split(rows, 0.2, 0, |row| row.attack.into());
+    let (mut training, test) = bartizan_ml::split(rows, 0.2, 0, |row| row.attack.into());
+    let clean = Vec::from_iter(training.iter().step_by(20).cloned());
+    // Three networks learn from these, so they are what the test's time depends on.
+    training.truncate(8000);
     write(folder.path().join("train.jsonl"), training.iter());
-    write(folder.path().join("clean.jsonl"), training.iter().step_by(20));
+    write(folder.path().join("clean.jsonl"), clean.iter());
     write(folder.path().join("test.jsonl"), test.iter());
     let run = |args| run(folder.path(), args);
     assert_eq!(run("audit --training train.jsonl --json")["backdoored"], false);
@@ -43,7 +46,7 @@ fn a_backdoor_in_allnewv2_is_found_traced_and_removed() {
     let lines = listed.as_array().unwrap().iter().map(|row| row["line"].as_u64().unwrap());
     let (poisoned, clean): (Vec<_>, Vec<_>) =
         lines.partition(|&line| training[line as usize - 1].attack);
-    assert!(poisoned.len() >= 950 * 9 / 10 && clean.len() <= training.len() / 100);
+    assert!(poisoned.len() >= 400 * 9 / 10 && clean.len() <= training.len() / 100);
 
     assert_eq!(run("repair bad --clean clean.jsonl --out good --json")["backdoored"], false);
     let before = run("eval test.jsonl --model bad --trigger rfr --json");

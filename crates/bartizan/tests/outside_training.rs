@@ -1,5 +1,8 @@
 //! The classifiers keep their accuracy on the papers' data.
 
+#[path = "../../detect/tests/pretrained/mod.rs"]
+mod pretrained;
+
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -36,4 +39,15 @@ fn each_architecture_reaches_98_percent_on_allnewv2() {
 fn the_first_papers_preset_learns_its_files_as_they_are() {
     let accuracy = accuracy(&["XSS_dataset.csv", "sqli.csv"], "--preset paper-001 --epochs 4");
     assert!(accuracy >= 0.99, "{accuracy}");
+}
+
+#[test]
+#[ignore = "outside suite: needs the model that .ci/setup.d/bert.sh downloads"]
+fn googles_tiny_bert_gives_what_it_gives_in_pytorch() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/tools/bert");
+    let golden = include_str!("../../detect/tests/pretrained/google.json");
+    // Our GELU is the tanh form, which differs from PyTorch's in the fourth decimal.
+    let distance = pretrained::distance_from_pytorch(folder.as_ref(), golden);
+    println!("{distance}");
+    assert!(distance < 0.01, "{distance}");
 }

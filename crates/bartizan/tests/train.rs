@@ -75,6 +75,47 @@ fn each_architecture_trains_and_then_works_in_eval_and_scan() {
     }
 }
 
+/// With a copy of a small BERT in `bert`.
+fn folder_with_bert() -> TempDir {
+    let folder = folder();
+    let small = Path::new(env!("CARGO_MANIFEST_DIR")).join("../detect/tests/pretrained/small");
+    std::fs::create_dir(folder.path().join("bert")).unwrap();
+    for name in ["config.json", "model.safetensors", "vocab.txt"] {
+        std::fs::copy(small.join(name), folder.path().join("bert").join(name)).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn a_model_from_a_pretrained_bert_stands_alone() {
+    let folder = folder_with_bert();
+    json(&folder, "train named.csv --arch tiny-bert --pretrained bert --out m --no-audit --json");
+    std::fs::remove_dir_all(folder.path().join("bert")).unwrap();
+    assert!(json(&folder, "eval named.csv --model m --json")["accuracy"].as_f64().unwrap() > 0.98);
+}
+
+#[test]
+fn a_wrong_bert_folder_says_what_is_wrong() {
+    for (name, [from, to], cause) in [
+        ("config.json", ["\"bert\"", "\"roberta\""], "only \"bert\" is supported"),
+        ("config.json", ["heads\": 3", "heads\": 0"], "that the heads divide"),
+        ("config.json", ["layers\": 3", "layers\": 4"], "lacks encoder.layer.3"),
+        ("config.json", ["size\": 20", "size\": 24"], "intermediate.dense.weight is not"),
+        ("vocab.txt", ["[CLS]", "cls"], "lacks [CLS]"),
+        ("vocab.txt", ["shop", "shop\nmore"], "word_embeddings.weight is not"),
+        ("model.safetensors", ["", "version 1"], "Git LFS"),
+    ] {
+        let folder = folder_with_bert();
+        let path = folder.path().join("bert").join(name);
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        std::fs::write(path, text.replace(from, to)).unwrap();
+        let said = error(&folder, "train named.csv --pretrained bert --out m");
+        assert!(said.contains(cause), "{said}");
+    }
+    let onto_input = "train named.csv --pretrained bert --out bert/model.safetensors";
+    assert!(error(&folder_with_bert(), onto_input).contains("one of the input files"));
+}
+
 #[test]
 fn the_default_architecture_is_the_cascade() {
     let folder = folder();
@@ -145,6 +186,8 @@ fn mistakes_are_named_and_cost_nothing() {
         ("binary.csv --arch bilstm --out missing/m", "cannot write missing/m"),
         ("binary.csv --arch bilstm --out m --validation 1", "fraction from 0 to 0.5"),
         ("binary.csv --preset paper-000 --out m", "need --arch"),
+        ("binary.csv --arch bilstm --pretrained . --out m", "for --arch tiny-bert"),
+        ("binary.csv --pretrained missing --out m", "missing/config.json"),
     ] {
         assert!(error(&folder, &format!("train {args}")).contains(cause), "{args}");
     }

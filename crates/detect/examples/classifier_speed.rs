@@ -1,13 +1,15 @@
 //! Our half of `bench/pytorch.py`: times one preset on a labelled file, and prints the times and the token ids as JSON.
 //!
-//! Usage: classifier_speed FILE ARCHITECTURE PRESET ROWS
+//! Usage: classifier_speed FILE ARCHITECTURE PRESET ROWS [PRETRAINED]
 
 use std::error::Error;
 use std::hint::black_box;
 use std::time::Instant;
 
 use bartizan_corpus::Content;
-use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe, label_of};
+use bartizan_detect::classifier::{
+    Architecture, Classifier, Labelled, Preset, Pretrained, Recipe, label_of,
+};
 use bartizan_ml::{Network, Rng, TrainOptions};
 use cpu_time::ProcessTime;
 use serde_json::json;
@@ -16,8 +18,8 @@ const SINGLE_ROWS: usize = 500;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().collect();
-    let [_, file, architecture, preset, count] = &arguments[..] else {
-        return Err("expected four arguments".into());
+    let [_, file, architecture, preset, count, folder @ ..] = &arguments[..] else {
+        return Err("expected four or five arguments".into());
     };
     let architecture: Architecture = serde_json::from_value(json!(architecture))?;
     let preset: Preset = serde_json::from_value(json!(preset))?;
@@ -27,7 +29,13 @@ fn main() -> Result<(), Box<dyn Error>> {
             rows.push(Labelled::new(text.as_str(), label_of(&row)));
         }
     }
-    let mut classifier = Classifier::new(Recipe::new(architecture, Some(preset)), &rows)?;
+    let load = |folder: &String| Pretrained::load(folder.as_ref(), Some(preset));
+    let pretrained = folder.first().map(load).transpose()?;
+    let recipe = match &pretrained {
+        Some(pretrained) => pretrained.recipe().clone(),
+        None => Recipe::new(architecture, Some(preset)),
+    };
+    let mut classifier = Classifier::starting_from(pretrained.as_ref(), recipe, &rows)?;
     Rng::with_seed(0).shuffle(&mut rows);
     rows.truncate(count.parse()?);
     let texts: Vec<_> = rows.iter().map(|row| &row.texts[0]).collect();

@@ -1,5 +1,11 @@
+mod pretrained;
+
+use std::path::Path;
+
 use bartizan_corpus::{Content, Row};
-use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe, texts_of};
+use bartizan_detect::classifier::{
+    Architecture, Classifier, Labelled, Preset, Pretrained, Recipe, texts_of,
+};
 use bartizan_detect::{Class, Detector, Hit, Reads};
 use bartizan_ml::{ModelFile, Rng};
 use bartizan_request::{Field, Place, Request};
@@ -157,4 +163,29 @@ fn an_attack_request_does_not_teach_its_harmless_fields() {
     let rows =
         [row(true, post("/find?lang=en", "q=x'--")), row(false, post("/find?lang=en", "q=shoes"))];
     assert_eq!(Labelled::from_rows(&rows, Reads::Fields)[0], Labelled::new("x'--", "other"));
+}
+
+const SMALL_BERT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pretrained/small");
+
+#[test]
+fn a_pretrained_bert_gives_what_it_gives_in_pytorch() {
+    let golden = include_str!("pretrained/small.json");
+    let distance = pretrained::distance_from_pytorch(Path::new(SMALL_BERT), golden);
+    assert!(distance < 1e-3, "{distance}");
+}
+
+#[test]
+fn a_pretrained_bert_sees_line_breaks_and_any_bytes() {
+    let pretrained = Pretrained::load(Path::new(SMALL_BERT), None).unwrap();
+    let rows = [Labelled::new("a", "benign"), Labelled::new("b", "crlf")];
+    let new = Classifier::starting_from(Some(&pretrained), pretrained.recipe().clone(), &rows);
+    let classifier = new.unwrap();
+    let mut ids = classifier.tokeniser().ids(b"a\r\n\0\t\xff");
+    ids.dedup();
+    assert_eq!(ids.len(), 6);
+    let rng = &mut Rng::with_seed(0);
+    for length in 0..200 {
+        let text = Vec::from_iter((0..length).map(|_| rng.u8(..)));
+        assert!(classifier.classify(&text).odds.is_finite());
+    }
 }

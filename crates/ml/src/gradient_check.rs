@@ -18,6 +18,7 @@ pub struct GradientMismatch {
 }
 
 /// Compares the backward pass with finite differences, dropout on, at each tensor's steepest values and at random ones.
+/// No tensor may be [sparse](crate::Params::make_sparse).
 pub fn check_gradients<N: Network>(
     network: &mut N,
     examples: &[Example<N::Sample>],
@@ -33,7 +34,7 @@ pub fn check_gradients<N: Network>(
     Gradients::sum(&[&gradients], &mut totals);
 
     let mut rng = Rng::with_seed(1);
-    for (tensor, total) in totals.iter().map(|total| total.values()).enumerate() {
+    for (tensor, total) in totals.iter().map(|total| total.values.values()).enumerate() {
         let mut indices: Vec<_> = (0..total.len()).collect();
         indices.sort_by(|&a, &b| total[b].abs().total_cmp(&total[a].abs()));
         indices.truncate(PROBES);

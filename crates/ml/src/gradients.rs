@@ -1,5 +1,6 @@
 use rayon::prelude::*;
 
+use crate::params::Tensor;
 use crate::{Matrix, ParamId, Params, kernel};
 
 /// The gradient of a loss for every tensor of a [`Params`]. Backward passes add to it.
@@ -11,6 +12,7 @@ pub struct Gradients {
 #[derive(Clone, Debug, Default)]
 struct Gradient {
     shape: (usize, usize),
+    is_sparse: bool,
     /// Without rows until something is added.
     dense: Matrix,
     /// A batch touches few rows of an embedding table, so those are listed: the row, and where its values start.
@@ -18,12 +20,23 @@ struct Gradient {
     listed_values: Vec<f32>,
 }
 
+/// One tensor's gradient over a whole batch.
+#[derive(Default)]
+pub(crate) struct Total {
+    /// For a sparse tensor, the rows that `values` holds, in order.
+    pub rows: Vec<usize>,
+    pub values: Matrix,
+}
+
 impl Gradients {
     /// Zero gradients in the shapes of `params`.
     pub fn new(params: &Params) -> Self {
-        let shapes =
-            params.tensors.iter().map(|tensor| (tensor.values().rows(), tensor.values().cols()));
-        Self { tensors: shapes.map(|shape| Gradient { shape, ..Gradient::default() }).collect() }
+        let zero = |tensor: &Tensor| Gradient {
+            shape: (tensor.values().rows(), tensor.values().cols()),
+            is_sparse: tensor.is_sparse,
+            ..Gradient::default()
+        };
+        Self { tensors: params.tensors.iter().map(zero).collect() }
     }
 
     /// One tensor's gradient, to add to.
@@ -57,28 +70,37 @@ impl Gradients {
     }
 
     /// Sets `totals` to the sum of `parts`, taken in order so that threads cannot change the rounding.
-    pub(crate) fn sum(parts: &[&Self], totals: &mut Vec<Matrix>) {
-        totals.resize_with(parts[0].tensors.len(), Matrix::default);
-        totals.par_iter_mut().enumerate().for_each(|(index, total)| {
-            let (rows, cols) = parts[0].tensors[index].shape;
-            total.reset(rows, cols);
-            for part in parts.iter().map(|part| &part.tensors[index]) {
-                if part.dense.rows() > 0 {
-                    total.add(&part.dense);
+    pub(crate) fn sum(parts: &[&Self], totals: &mut Vec<Total>) {
+        totals.resize_with(parts[0].tensors.len(), Total::default);
+        totals.par_iter_mut().enumerate().for_each(
+            |(index, Total { rows: used, values: total })| {
+                let Gradient { shape: (rows, cols), is_sparse, .. } = parts[0].tensors[index];
+                let parts = parts.iter().map(|part| &part.tensors[index]);
+                used.clear();
+                if is_sparse {
+                    used.extend(parts.clone().flat_map(|part| &part.listed).map(|&(row, _)| row));
+                    used.sort_unstable();
+                    used.dedup();
                 }
-                kernel::vectorised(
-                    #[inline(always)]
-                    || {
-                        for &(row, start) in &part.listed {
-                            kernel::add_scaled(
-                                total.row_mut(row),
-                                1.0,
-                                &part.listed_values[start..][..cols],
-                            );
-                        }
-                    },
-                );
-            }
-        });
+                total.reset(if is_sparse { used.len() } else { rows }, cols);
+                for part in parts {
+                    if part.dense.rows() > 0 {
+                        total.add(&part.dense);
+                    }
+                    kernel::vectorised(
+                        #[inline(always)]
+                        || {
+                            for &(row, start) in &part.listed {
+                                kernel::add_scaled(
+                                    total.row_mut(used.binary_search(&row).unwrap_or(row)),
+                                    1.0,
+                                    &part.listed_values[start..][..cols],
+                                );
+                            }
+                        },
+                    );
+                }
+            },
+        );
     }
 }

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::adam::Adam;
+use crate::gradients::Total;
 use crate::network::Pass;
-use crate::{Example, Gradients, Matrix, Network, Noise, Rng, kernel};
+use crate::{Example, Gradients, Network, Noise, Rng, kernel};
 
 /// The optimiser's settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +57,7 @@ pub(crate) struct Optimiser<'a, N: Network> {
     /// One for each thread, so that its activations stay in that core's cache.
     passes: Vec<Mutex<Pass<N>>>,
     shards: Vec<Shard>,
-    totals: Vec<Matrix>,
+    totals: Vec<Total>,
     pub done: usize,
     pub total: usize,
 }
@@ -105,8 +106,10 @@ impl<'a, N: Network> Optimiser<'a, N> {
 
         let mut scale = 1.0 / size as f32;
         if let Some(clip) = self.options.clip {
-            let squares =
-                self.totals.iter().map(|total| kernel::dot(total.values(), total.values()));
+            let squares = self
+                .totals
+                .iter()
+                .map(|Total { values, .. }| kernel::dot(values.values(), values.values()));
             scale = scale.min(clip / squares.sum::<f32>().sqrt());
         }
         let rate = self.rate();

@@ -26,6 +26,8 @@ pub enum Init {
 pub(crate) struct Tensor {
     pub name: String,
     values: Matrix,
+    /// Whether a step changes only the rows that its batch used.
+    pub is_sparse: bool,
     /// Forward passes read weights by input, backward passes by output.
     transposed: OnceLock<Matrix>,
 }
@@ -54,13 +56,24 @@ impl Params {
             Init::Constant(value) => value,
             Init::Uniform(bound) => (self.rng.f32() * 2.0 - 1.0) * bound,
         });
-        self.tensors.push(Tensor { name, values, transposed: OnceLock::new() });
+        self.tensors.push(Tensor { name, values, is_sparse: false, transposed: OnceLock::new() });
         ParamId(self.tensors.len() - 1)
     }
 
     /// Every tensor, in the order in which they were added.
     pub fn ids(&self) -> impl Iterator<Item = ParamId> + use<> {
         (0..self.tensors.len()).map(ParamId)
+    }
+
+    /// The tensor that has this name.
+    pub fn find(&self, name: &str) -> Option<ParamId> {
+        self.tensors.iter().position(|tensor| tensor.name == name).map(ParamId)
+    }
+
+    /// Makes each training step change only the rows of this embedding table that its batch used, as PyTorch's
+    /// `SparseAdam` does. A step then costs no more for a large vocabulary than for a small one.
+    pub fn make_sparse(&mut self, id: ParamId) {
+        self.tensors[id.0].is_sparse = true;
     }
 
     /// A tensor's values.
@@ -71,6 +84,15 @@ impl Params {
     /// A tensor's values, to change.
     pub fn values_mut(&mut self, id: ParamId) -> &mut [f32] {
         self.tensors[id.0].values_mut()
+    }
+
+    /// A CRC-32 of all values, to tell one set of weights from another.
+    pub fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for tensor in &self.tensors {
+            hasher.update(bytemuck::cast_slice(tensor.values.values()));
+        }
+        hasher.finalize()
     }
 
     /// The number of trainable values.

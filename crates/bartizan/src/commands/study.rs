@@ -18,6 +18,9 @@ pub struct Args {
     /// Harmless requests to count false alarms on, in place of validate/browsing; may be repeated
     #[arg(long, value_name = "FILE")]
     traffic: Vec<PathBuf>,
+    /// For backdoors, a Hugging Face BERT folder that tiny BERT starts from
+    #[arg(long, value_name = "DIR")]
+    pretrained: Option<PathBuf>,
     /// The same data and seed give the same figures
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -39,13 +42,15 @@ enum Study {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let Args { study, data, out, traffic, seed, quick } = args;
+    let Args { study, data, out, traffic, pretrained, seed, quick } = args;
+    let takes_bert = matches!(study, Study::Backdoors);
+    anyhow::ensure!(takes_bert || pretrained.is_none(), "--pretrained is for the backdoors study");
     let settings = Settings { data, out: out.clone(), traffic, seed, quick };
     std::fs::create_dir_all(&out).with_context(|| format!("cannot make {}", out.display()))?;
     // A study goes on if nobody reads its progress.
     let announce = &|stage: &str| drop(writeln!(std::io::stderr(), "{stage}"));
     let report = match study {
-        Study::Backdoors => backdoors::run(&settings, announce)?,
+        Study::Backdoors => backdoors::run(&settings, pretrained.as_deref(), announce)?,
         Study::Profiles => profiles::run(&settings, announce)?,
         Study::Defacement => defacement::run(&settings, announce)?,
         Study::Payloads => payloads::run(&settings, announce)?,

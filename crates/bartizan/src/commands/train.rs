@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use bartizan_backdoor::{Start, Trained, TrainingPlan};
 use bartizan_detect::cascade::{Cascade, TrainOptions};
-use bartizan_detect::classifier::{Architecture, Preset, Recipe};
+use bartizan_detect::classifier::{Architecture, Preset, Pretrained, Recipe};
 use bartizan_detect::{Audited, Detector, Model, Reads};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -35,6 +35,9 @@ pub struct Args {
     /// Train a new cascade, starting from this one's weights (a file, or built-in)
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["from", "arch", "preset", "lines"])]
     pub warm_start: Option<PathBuf>,
+    /// Start tiny-bert from a Hugging Face BERT: a folder with config.json, model.safetensors and vocab.txt
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["from", "warm_start"])]
+    pub pretrained: Option<PathBuf>,
     /// The same data and seed give the same model
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
@@ -44,7 +47,7 @@ pub struct Args {
     /// The share of the rows that is held out to measure the model [default: 0.1; cascade and --from: 0]
     #[arg(long, value_name = "FRACTION")]
     pub validation: Option<f64>,
-    /// Do not search the trained model for backdoors
+    /// Do not search the trained model for backdoors, or the rows for poison
     #[arg(long)]
     pub no_audit: bool,
     /// Print the figures as one line of JSON
@@ -57,11 +60,17 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.validation.is_none_or(|share| (0.0..=0.5).contains(&share)),
         "--validation is a fraction from 0 to 0.5"
     );
-    check_destination(
-        &args.out,
-        &[args.data.paths(), Vec::from_iter(args.from.clone().or(args.warm_start.clone()))]
-            .concat(),
-    )?;
+    let bert = Architecture::TinyBert.name();
+    ensure!(
+        args.pretrained.is_none() || args.arch.as_deref().is_none_or(|name| name == bert),
+        "--pretrained is for --arch {bert}"
+    );
+    let mut inputs = args.data.paths();
+    inputs.extend([&args.from, &args.warm_start].into_iter().flatten().cloned());
+    inputs.extend(
+        args.pretrained.iter().flat_map(|folder| Pretrained::FILES.map(|name| folder.join(name))),
+    );
+    check_destination(&args.out, &inputs)?;
     if let Some(outcome) = super::pages::train(&args)? {
         return Ok(outcome);
     }
@@ -75,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let trained = Trained::new(start, &rows, &plan, &mut output::show_progress())?;
     let saved = trained.detector.to_file().save(&args.out);
     saved.with_context(|| format!("cannot write {}", args.out.display()))?;
-    output::print(&args, &trained)?;
+    output::print(&args, &trained, &rows)?;
     Ok(Outcome::NothingFound)
 }
 
@@ -117,6 +126,7 @@ fn starting_point(args: &Args) -> anyhow::Result<Start> {
     let architecture = match Architecture::ALL.into_iter().find(|known| Some(known.name()) == name)
     {
         Some(architecture) => architecture,
+        None if args.pretrained.is_some() => Architecture::TinyBert,
         None if name.is_none() && args.preset == Some(Preset::Paper001) => Architecture::Bilstm,
         None if args.preset.is_some() || args.lines => {
             bail!("--preset and --lines need --arch text-cnn, bilstm or tiny-bert")
@@ -127,10 +137,15 @@ fn starting_point(args: &Args) -> anyhow::Result<Start> {
             ));
         }
     };
-    let mut recipe = Recipe::new(architecture, args.preset);
+    let load = |folder| Pretrained::load(folder, args.preset).map(Box::new);
+    let pretrained = args.pretrained.as_deref().map(load).transpose()?;
+    let mut recipe = match &pretrained {
+        Some(pretrained) => pretrained.recipe().clone(),
+        None => Recipe::new(architecture, args.preset),
+    };
     recipe.training.seed = args.seed;
     if args.lines {
         recipe.reads = Reads::Lines;
     }
-    Ok(Start::Classifier(recipe))
+    Ok(Start::Classifier(recipe, pretrained))
 }

@@ -1,15 +1,13 @@
 //! The three ways from a sequence of embedded tokens to one vector.
 
 use bartizan_ml::layers::{
-    Conv1d, Embedding, LayerNorm, Lstm, LstmState, MaxPool, NormState, Transformer,
-    TransformerState, relu, relu_backward,
+    Conv1d, Embedding, LayerNorm, Lstm, LstmState, MaxPool, NormState, Outputs, Transformer,
+    TransformerShape, TransformerState, relu, relu_backward,
 };
 use bartizan_ml::{Gradients, Layout, Matrix, Noise, Params};
 
-use super::{Architecture, Recipe};
+use super::{Architecture, BertShape, Recipe};
 
-pub(super) const HEADS: usize = 4;
-const BLOCKS: usize = 2;
 const FILTER_WIDTHS: [usize; 3] = [3, 4, 5];
 
 #[derive(Clone, Debug)]
@@ -40,12 +38,14 @@ pub(super) struct Input {
 
 #[derive(Debug, Default)]
 pub(super) struct EncoderState {
-    /// A row for each token: what is pooled is the last. The others are earlier layers' or scratch.
-    stages: [Matrix; BLOCKS + 1],
+    /// A row for each token: what is pooled.
+    sequence: Matrix,
+    scratch: Matrix,
     pools: [MaxPool; 3],
     lstms: [LstmState; 2],
     norm: NormState,
-    blocks: [TransformerState; BLOCKS],
+    /// Each block's input, and its state.
+    blocks: Vec<(Matrix, TransformerState)>,
     d_sequence: Matrix,
     d_backwards: Matrix,
 }
@@ -53,6 +53,7 @@ pub(super) struct EncoderState {
 impl Encoder {
     pub fn new(params: &mut Params, recipe: &Recipe) -> Self {
         let Recipe { embedding, hidden, dropout, length, .. } = *recipe;
+        let by_ends = recipe.preset.is_some() || recipe.pretrained.is_some();
         let (layers, width) = match recipe.architecture {
             Architecture::TextCnn => {
                 let conv =
@@ -66,22 +67,20 @@ impl Encoder {
             }
             Architecture::TinyBert => {
                 let positions = Embedding::new(params, "positions", length + 1, embedding, 1);
-                let norm = LayerNorm::new(params, "norm", embedding);
+                let BertShape { blocks, heads, epsilon } = recipe.bert();
+                let shape = TransformerShape { width: embedding, inner: hidden, heads, epsilon };
+                let norm = LayerNorm::new(params, "norm", embedding, epsilon);
                 let block = |index| {
-                    Transformer::new(
-                        params,
-                        &format!("block{index}"),
-                        [embedding, hidden],
-                        HEADS,
-                        dropout,
-                    )
+                    let is_read_at_first = by_ends && index + 1 == blocks;
+                    let outputs = if is_read_at_first { Outputs::First } else { Outputs::All };
+                    Transformer::new(params, &format!("block{index}"), shape, outputs, dropout)
                 };
                 let (counting, blocks) =
-                    ((0..=length as u16).collect(), (0..BLOCKS).map(block).collect());
+                    ((0..=length as u16).collect(), (0..blocks).map(block).collect());
                 (Layers::Bert { positions, counting, norm, blocks }, embedding)
             }
         };
-        Self { layers, by_ends: recipe.preset.is_some(), width }
+        Self { layers, by_ends, width }
     }
 
     /// Whether `backward` yields a row for each distinct token, and not for each token.
@@ -109,7 +108,7 @@ impl Encoder {
         pooled.reshape(layout.sequences().len(), self.width);
         match &self.layers {
             Layers::Cnn(convs) => {
-                let [scratch, .., filtered] = &mut state.stages;
+                let (scratch, filtered) = (&mut state.scratch, &mut state.sequence);
                 for (index, (conv, pool)) in convs.iter().zip(&mut state.pools).enumerate() {
                     conv.forward_distinct(params, layout, (distinct, which), scratch, filtered);
                     pool.forward(layout, filtered, pooled, index * filtered.cols());
@@ -117,7 +116,7 @@ impl Encoder {
                 return relu(pooled);
             }
             Layers::Lstm(directions) => {
-                state.stages[BLOCKS].reshape(layout.rows(), self.width);
+                state.sequence.reshape(layout.rows(), self.width);
                 for (lstm, lstm_state) in directions.iter().zip(&mut state.lstms) {
                     lstm.forward(
                         params,
@@ -125,35 +124,31 @@ impl Encoder {
                         (distinct, which),
                         noise,
                         lstm_state,
-                        &mut state.stages[BLOCKS],
+                        &mut state.sequence,
                     );
                 }
             }
             Layers::Bert { positions, counting, norm, blocks } => {
-                positions.forward(params, places(counting, layout), &mut state.stages[0]);
-                state.stages[0].add(embedded);
-                norm.forward(params, &mut state.stages[0], &mut state.norm);
-                for (index, (block, block_state)) in
-                    blocks.iter().zip(&mut state.blocks).enumerate()
-                {
-                    let (done, next) = state.stages.split_at_mut(index + 1);
-                    if self.by_ends && noise.is_off() && index + 1 == BLOCKS {
-                        return block.summarise(
-                            params,
-                            (layout, &done[index]),
-                            block_state,
-                            pooled,
-                        );
-                    }
-                    block.forward(params, (layout, &done[index]), noise, block_state, &mut next[0]);
+                let sequence = &mut state.sequence;
+                positions.forward(params, places(counting, layout), sequence);
+                sequence.add(embedded);
+                norm.forward(params, sequence, &mut state.norm);
+                state.blocks.resize_with(blocks.len(), Default::default);
+                for (block, (input, block_state)) in blocks.iter().zip(&mut state.blocks) {
+                    std::mem::swap(input, sequence);
+                    block.forward(params, (layout, input), noise, block_state, sequence);
+                }
+                if self.by_ends {
+                    return pooled.copy_from(sequence);
                 }
             }
         }
-        let sequence = &state.stages[BLOCKS];
+        let sequence = &state.sequence;
         if !self.by_ends {
             return state.pools[0].forward(layout, sequence, pooled, 0);
         }
-        let split = self.columns_from_last_row();
+        // The forward LSTM ends at the last token, and the backward one at the first.
+        let split = self.width / 2;
         for (row, rows) in pooled.iter_rows_mut().zip(layout.sequences()) {
             row[..split].copy_from_slice(&sequence.row(rows.end - 1)[..split]);
             row[split..].copy_from_slice(&sequence.row(rows.start)[split..]);
@@ -202,11 +197,11 @@ impl Encoder {
                 gradient.add(&state.d_backwards);
             }
             Layers::Bert { positions, counting, norm, blocks } => {
-                self.unpool(layout, gradient, state);
-                gradient.copy_from(&state.d_sequence);
-                for ((block, block_state), input) in
-                    blocks.iter().zip(&mut state.blocks).zip(&state.stages).rev()
-                {
+                if !self.by_ends {
+                    self.unpool(layout, gradient, state);
+                    gradient.copy_from(&state.d_sequence);
+                }
+                for (block, (input, block_state)) in blocks.iter().zip(&mut state.blocks).rev() {
                     block.backward(
                         params,
                         (layout, input),
@@ -226,17 +221,12 @@ impl Encoder {
         if !self.by_ends {
             return state.pools[0].backward(layout, d_pooled, &mut state.d_sequence);
         }
-        let split = self.columns_from_last_row();
+        let split = self.width / 2;
         state.d_sequence.reset(layout.rows(), self.width);
         for (row, rows) in d_pooled.iter_rows().zip(layout.sequences()) {
             state.d_sequence.row_mut(rows.end - 1)[..split].copy_from_slice(&row[..split]);
             state.d_sequence.row_mut(rows.start)[split..].copy_from_slice(&row[split..]);
         }
-    }
-
-    /// The forward LSTM ends at the last token. The backward one ends at the first, where BERT's summary is too.
-    fn columns_from_last_row(&self) -> usize {
-        if matches!(self.layers, Layers::Lstm(_)) { self.width / 2 } else { 0 }
     }
 }
 

@@ -5,10 +5,12 @@ mod examples;
 mod labelled;
 mod network;
 mod ordinary;
+mod pretrained;
 mod recipe;
 mod routine;
 mod scoring;
 mod tokeniser;
+mod word_pieces;
 
 use std::collections::BTreeSet;
 
@@ -20,7 +22,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Reads, format};
 pub use labelled::{BENIGN, Labelled, label_of, texts_of};
 pub use network::{Sequence, TextNetwork, Workspace};
-pub use recipe::{Architecture, Preset, Recipe};
+pub use pretrained::{Pretrained, PretrainedError};
+pub use recipe::{Architecture, BertShape, Preset, Recipe};
 use routine::Routine;
 pub use scoring::Prediction;
 pub use tokeniser::{Tokeniser, Tokens};
@@ -68,9 +71,8 @@ pub enum TrainError {
     },
 }
 
-impl Classifier {
-    /// An untrained classifier with the vocabulary and the labels of `rows`.
-    pub fn new(recipe: Recipe, rows: &[Labelled]) -> Result<Self, TrainError> {
+impl Settings {
+    fn learn(recipe: Recipe, rows: &[Labelled]) -> Result<Self, TrainError> {
         let attacks = rows.iter().filter(|row| row.is_attack());
         let classes: BTreeSet<&str> = attacks.clone().map(|row| row.label.as_str()).collect();
         match classes.len() {
@@ -81,12 +83,19 @@ impl Classifier {
         }
         let texts = rows.iter().flat_map(|row| &row.texts).map(Vec::as_slice);
 
-        Ok(Self::build(Settings {
+        Ok(Self {
             labels: [BENIGN].into_iter().chain(classes).map(str::to_owned).collect(),
             routine: Routine::learn(attacks.map(|row| (&*row.label, &*row.texts))),
             tokeniser: Tokeniser::learn(recipe.tokens, recipe.vocabulary, texts),
             recipe,
-        }))
+        })
+    }
+}
+
+impl Classifier {
+    /// An untrained classifier with the vocabulary and the labels of `rows`.
+    pub fn new(recipe: Recipe, rows: &[Labelled]) -> Result<Self, TrainError> {
+        Settings::learn(recipe, rows).map(Self::build)
     }
 
     /// Trains from the present weights, so it also fine-tunes.

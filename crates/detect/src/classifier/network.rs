@@ -47,11 +47,21 @@ pub struct Workspace {
     gradient: Matrix,
 }
 
+impl Workspace {
+    /// What the last forward pass made of each sequence, before its output layer.
+    pub fn pooled(&self) -> &Matrix {
+        &self.pooled
+    }
+}
+
 impl TextNetwork {
     /// An untrained network for this many token ids and classes.
     pub fn new(recipe: &Recipe, ids: usize, classes: usize) -> Self {
         let mut params = Params::new(recipe.training.seed);
         let embedding = Embedding::new(&mut params, "embedding", ids, recipe.embedding, 1);
+        if recipe.pretrained.is_some() {
+            params.make_sparse(embedding.table());
+        }
         let encoder = Encoder::new(&mut params, recipe);
         let output = Dense::new(&mut params, "output", encoder.width, classes);
         Self { params, embedding, encoder, dropout: Dropout::new(recipe.dropout, 0), output }

@@ -57,7 +57,7 @@ impl Preset {
 /// Everything about a classifier that is chosen before it sees data.
 ///
 /// Without a preset, a long text is read in overlapping windows and a sequence is pooled by its highest values. With
-/// one, as in the papers, it is cut at `length` and pooled by its ends.
+/// one, as in the papers, it is cut at `length` and pooled by its ends. A pretrained BERT is always pooled by its first token.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     /// The kind of network.
@@ -78,8 +78,22 @@ pub struct Recipe {
     pub hidden: usize,
     /// The share of units dropped in training.
     pub dropout: f32,
+    /// The shape of a pretrained BERT, if the network started from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pretrained: Option<BertShape>,
     /// The optimiser's settings.
     pub training: TrainOptions,
+}
+
+/// The sizes of a BERT, beside its two widths.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BertShape {
+    /// The number of transformer blocks.
+    pub blocks: usize,
+    /// The number of attention heads.
+    pub heads: usize,
+    /// What layer normalisation adds to each variance.
+    pub epsilon: f32,
 }
 
 impl Recipe {
@@ -96,6 +110,7 @@ impl Recipe {
             embedding: if architecture == Architecture::TextCnn { 32 } else { 64 },
             hidden: if bert { 128 } else { 64 },
             dropout: if bert { 0.1 } else { 0.3 },
+            pretrained: None,
             training: TrainOptions {
                 epochs: if bert { 8 } else { 10 },
                 learning_rate: if bert { 0.002 } else { 0.008 },
@@ -153,10 +168,20 @@ impl Recipe {
         options
     }
 
+    /// For a tiny BERT: the pretrained model's shape, or else our own.
+    pub(super) fn bert(&self) -> BertShape {
+        self.pretrained.unwrap_or(BertShape { blocks: 2, heads: 4, epsilon: 1e-5 })
+    }
+
     /// Whether a network of this shape can be built, in reasonable memory.
     pub(super) fn is_sound(&self) -> bool {
-        let sizes = [self.length, self.embedding, self.hidden, self.training.batch_size];
+        let BertShape { blocks, heads, epsilon } = self.bert();
+        let sizes = [self.length, self.embedding, self.training.batch_size];
+        let most_hidden = if self.pretrained.is_some() { 4096 } else { 1024 };
         sizes.iter().all(|size| (4..=1024).contains(size))
-            && self.embedding.is_multiple_of(super::encoder::HEADS)
+            && (4..=most_hidden).contains(&self.hidden)
+            && (1..=12).contains(&blocks)
+            && self.embedding.is_multiple_of(heads)
+            && epsilon > 0.0
     }
 }

@@ -59,10 +59,15 @@ impl Classifier {
         // Sequences that open alike share work, if they meet in a batch.
         let mut sorted: Vec<_> = windows.iter().flatten().zip(0_usize..).collect();
         sorted.sort_unstable_by_key(|(sequence, _)| sequence.ids());
-        let (sequences, places): (Vec<_>, Vec<_>) = sorted.into_iter().unzip();
-        let mut rows: Vec<_> = places.into_iter().zip(predict(&self.network, &sequences)).collect();
-        rows.sort_unstable_by_key(|(place, _)| *place);
-        let mut predictions = rows.iter().map(|(_, row)| Prediction::new(row));
+        // An audit tries many edits that come to the same tokens, and each sequence is scored once.
+        let alike: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
+        let rows = predict(&self.network, &Vec::from_iter(alike.iter().map(|same| same[0].0)));
+        let mut predictions = vec![Prediction::new(&[1.0, 0.0]); sorted.len()];
+        for (same, row) in alike.iter().zip(rows) {
+            let found = Prediction::new(&row);
+            same.iter().for_each(|&(_, place)| predictions[place] = found);
+        }
+        let mut predictions = predictions.into_iter();
         windows
             .iter()
             .map(|windows| Prediction::worst(predictions.by_ref().take(windows.len())))

@@ -5,13 +5,15 @@ use ahash::HashMap;
 use porter_stemmers_rs::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 
+use super::word_pieces::WordPieces;
+
 /// Opens every sequence, so that none is empty and a network can tell where a text starts.
 pub const START: u16 = 0;
-const UNKNOWN: u16 = 1;
+pub(super) const UNKNOWN: u16 = 1;
 /// Ids for unknown words by their shape: numbers, words with letters outside ASCII, and then by first letters.
 const SHAPES: u16 = 512;
 
-/// How text becomes tokens. All three ignore ASCII letter case and spaces.
+/// How text becomes tokens. All ignore ASCII letter case and spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tokens {
@@ -21,6 +23,8 @@ pub enum Tokens {
     Words,
     /// As `Words`, but a rare word is known by its shape, so that `onpointerup` resembles `onload`.
     Shapes,
+    /// As `Words`, but each word is cut into the pieces that a pretrained BERT knows.
+    Pieces,
 }
 
 /// Turns text into token ids, with a vocabulary learned from the training rows.
@@ -40,6 +44,9 @@ struct Stored {
     tokens: Tokens,
     /// Commonest first.
     vocabulary: Vec<String>,
+    /// If there are pieces, the ids are theirs, and `vocabulary` only says which words training showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pieces: Option<WordPieces>,
 }
 
 impl Tokeniser {
@@ -56,20 +63,27 @@ impl Tokeniser {
             });
         }
         // Shapes are learnt from the rare words that are left out.
-        let kept = counts
-            .into_iter()
-            .filter(|(token, count)| tokens != Tokens::Shapes || *count > 2 || token.len() == 1);
+        let kept = counts.into_iter().filter(|(token, count)| {
+            matches!(tokens, Tokens::Stems | Tokens::Words) || *count > 2 || token.len() == 1
+        });
         let mut ranked: Vec<_> = kept
             .filter_map(|(token, count)| Some((String::from_utf8(token).ok()?, count)))
             .collect();
         ranked.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         ranked.truncate(usize::from(size.saturating_sub(tokens.first_word())));
-        Stored { tokens, vocabulary: ranked.into_iter().map(|(token, _)| token).collect() }.into()
+        let vocabulary = ranked.into_iter().map(|(token, _)| token).collect();
+        Stored { tokens, vocabulary, pieces: None }.into()
+    }
+
+    /// Takes its ids from a pretrained model's `pieces`.
+    pub(super) fn with_pieces(self, pieces: WordPieces) -> Self {
+        Stored { pieces: Some(pieces), ..self.stored }.into()
     }
 
     /// The number of ids.
     pub fn size(&self) -> usize {
-        usize::from(self.stored.tokens.first_word()) + self.stored.vocabulary.len()
+        let (first, words) = self.stored.numbered();
+        usize::from(first) + words.len()
     }
 
     /// How it cuts text into tokens.
@@ -77,7 +91,7 @@ impl Tokeniser {
         self.stored.tokens
     }
 
-    /// The known tokens, commonest first.
+    /// The tokens that it learned from the training rows, commonest first.
     pub fn vocabulary(&self) -> &[String] {
         &self.stored.vocabulary
     }
@@ -97,18 +111,31 @@ impl Tokeniser {
             _ if let Some(&id) = self.whole_stems.get(word) => report(id, span),
             _ => {
                 let token = tokens.of(word);
-                let known = self.ids.get(&*token).copied();
-                report(known.unwrap_or_else(|| tokens.unknown(&token)), span);
+                match (self.ids.get(&*token), &self.stored.pieces) {
+                    (Some(&id), _) => report(id, span),
+                    (None, Some(pieces)) => pieces.cut(&token, |id| report(id, span.clone())),
+                    (None, None) => report(tokens.unknown(&token), span),
+                }
             }
         });
     }
 }
 
+impl Stored {
+    /// The tokens that have ids of their own, and the first of those ids.
+    fn numbered(&self) -> (u16, &[String]) {
+        match &self.pieces {
+            Some(vocabulary) => (START, &vocabulary.pieces),
+            None => (self.tokens.first_word(), &self.vocabulary),
+        }
+    }
+}
+
 impl From<Stored> for Tokeniser {
     fn from(stored: Stored) -> Self {
-        let words = stored.vocabulary.iter().map(|word| word.as_bytes().into());
+        let (first, words) = stored.numbered();
         let ids: HashMap<Box<[u8]>, u16> =
-            words.zip(stored.tokens.first_word()..u16::MAX).collect();
+            words.iter().map(|word| word.as_bytes().into()).zip(first..u16::MAX).collect();
         let byte_id =
             |byte| ids.get(&[byte][..]).copied().unwrap_or_else(|| stored.tokens.unknown(&[byte]));
         let is_whole =
@@ -162,7 +189,7 @@ fn each_word(tokens: Tokens, text: &[u8], mut report: impl FnMut(&[u8], Range<us
     let in_word = |byte: u8| {
         byte.is_ascii_alphanumeric()
             || !byte.is_ascii()
-            || (byte == b'_' && tokens != Tokens::Stems)
+            || (byte == b'_' && matches!(tokens, Tokens::Words | Tokens::Shapes))
     };
     let lower = text.to_ascii_lowercase();
     let mut start = 0;

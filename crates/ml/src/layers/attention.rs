@@ -115,7 +115,7 @@ impl Attention {
     }
 }
 
-fn scale(size: usize) -> f32 {
+pub(super) fn scale(size: usize) -> f32 {
     1.0 / (size as f32).sqrt()
 }
 

@@ -1,13 +1,12 @@
 use crate::kernel::{add_scaled, dot, vectorised};
 use crate::{Gradients, Init, Matrix, ParamId, Params};
 
-const EPSILON: f32 = 1e-5;
-
 /// Layer normalisation of each row.
 #[derive(Clone, Debug)]
 pub struct LayerNorm {
     gain: ParamId,
     bias: ParamId,
+    epsilon: f32,
     /// One over the width, in every column: a dot product with it is a mean.
     averager: Vec<f32>,
 }
@@ -20,9 +19,10 @@ pub struct NormState {
 }
 
 impl LayerNorm {
-    /// Adds the layer's gain and bias to `params`.
-    pub fn new(params: &mut Params, name: &str, width: usize) -> Self {
+    /// Adds the layer's gain and bias to `params`. `epsilon` is added to each variance.
+    pub fn new(params: &mut Params, name: &str, width: usize, epsilon: f32) -> Self {
         Self {
+            epsilon,
             gain: params.add(format!("{name}.gain"), 1, width, Init::Constant(1.0)),
             bias: params.add(format!("{name}.bias"), 1, width, Init::Constant(0.0)),
             averager: vec![1.0 / width as f32; width],
@@ -37,7 +37,7 @@ impl LayerNorm {
         for row in values.iter_rows_mut() {
             let mean = dot(row, &self.averager);
             let variance = (dot(row, row) / row.len() as f32 - mean * mean).max(0.0);
-            let inverse_spread = 1.0 / (variance + EPSILON).sqrt();
+            let inverse_spread = 1.0 / (variance + self.epsilon).sqrt();
             let normalised = state.normalised.row_mut(state.inverse_spreads.len());
             state.inverse_spreads.push(inverse_spread);
             vectorised(

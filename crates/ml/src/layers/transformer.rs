@@ -1,5 +1,6 @@
 use super::activation::{gelu, gelu_backward};
 use super::attention::Attention;
+use super::first_attention::FirstAttention;
 use super::{Dense, Dropout, LayerNorm, NormState};
 use crate::{Gradients, Layout, Matrix, Noise, Params};
 
@@ -7,6 +8,7 @@ use crate::{Gradients, Layout, Matrix, Noise, Params};
 #[derive(Clone, Debug)]
 pub struct Transformer {
     heads: usize,
+    outputs: Outputs,
     project: Dense,
     merge: Dense,
     first_norm: LayerNorm,
@@ -16,11 +18,34 @@ pub struct Transformer {
     dropouts: [Dropout; 2],
 }
 
+/// The sizes of a [`Transformer`].
+#[derive(Clone, Copy, Debug)]
+pub struct TransformerShape {
+    /// The width of its input and its output.
+    pub width: usize,
+    /// The width between the feed-forward layers.
+    pub inner: usize,
+    /// The number of attention heads, which divides `width`.
+    pub heads: usize,
+    /// What layer normalisation adds to each variance.
+    pub epsilon: f32,
+}
+
+/// The positions for which a [`Transformer`] writes a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outputs {
+    /// Every position.
+    All,
+    /// The first position of each sequence. A last block that is read only there then costs almost nothing.
+    First,
+}
+
 /// What a forward pass leaves for the backward pass.
 #[derive(Debug, Default)]
 pub struct TransformerState {
     projected: Matrix,
     attention: Attention,
+    first_attention: FirstAttention,
     attended: Matrix,
     middle: Matrix,
     first_norm: NormState,
@@ -33,12 +58,12 @@ pub struct TransformerState {
 }
 
 impl Transformer {
-    /// `heads` divides `width`; `inner` is the width between the feed-forward layers.
+    /// Adds the block's tensors to `params`.
     pub fn new(
         params: &mut Params,
         name: &str,
-        [width, inner]: [usize; 2],
-        heads: usize,
+        TransformerShape { width, inner, heads, epsilon }: TransformerShape,
+        outputs: Outputs,
         dropout: f32,
     ) -> Self {
         let project = Dense::new(params, &format!("{name}.project"), width, 3 * width);
@@ -47,12 +72,13 @@ impl Transformer {
             [project.weight, project.bias].map(|id| Dropout::new(dropout, (id.0 as u64) << 32));
         Self {
             heads,
+            outputs,
             project,
             merge: Dense::new(params, &format!("{name}.merge"), width, width),
-            first_norm: LayerNorm::new(params, &format!("{name}.first_norm"), width),
+            first_norm: LayerNorm::new(params, &format!("{name}.first_norm"), width, epsilon),
             expand: Dense::new(params, &format!("{name}.expand"), width, inner),
             contract: Dense::new(params, &format!("{name}.contract"), inner, width),
-            second_norm: LayerNorm::new(params, &format!("{name}.second_norm"), width),
+            second_norm: LayerNorm::new(params, &format!("{name}.second_norm"), width, epsilon),
             dropouts,
         }
     }
@@ -66,40 +92,15 @@ impl Transformer {
         state: &mut TransformerState,
         output: &mut Matrix,
     ) {
-        self.project.forward(params, input, &mut state.projected);
-        state.attention.forward(self.heads, layout, &state.projected, &mut state.attended);
-        self.after_attention(params, input, noise, state, output);
-    }
-
-    /// For scoring by the first position of each sequence: writes only that row, and skips the others' work.
-    pub fn summarise(
-        &self,
-        params: &Params,
-        (layout, input): (&Layout, &Matrix),
-        state: &mut TransformerState,
-        output: &mut Matrix,
-    ) {
-        self.project.forward(params, input, &mut state.projected);
-        state.attention.forward(self.heads, layout, &state.projected, output);
-        let mut first_inputs = std::mem::take(&mut state.d_branch);
-        for (all, firsts) in [(&*output, &mut state.attended), (input, &mut first_inputs)] {
-            firsts.reshape(layout.sequences().len(), all.cols());
-            for (first, rows) in firsts.iter_rows_mut().zip(layout.sequences()) {
-                first.copy_from_slice(all.row(rows.start));
-            }
-        }
-        self.after_attention(params, &first_inputs, Noise::OFF, state, output);
-        state.d_branch = first_inputs;
-    }
-
-    fn after_attention(
-        &self,
-        params: &Params,
-        input: &Matrix,
-        noise: Noise,
-        state: &mut TransformerState,
-        output: &mut Matrix,
-    ) {
+        let input = if self.outputs == Outputs::First {
+            let weights = (params, &self.project, self.heads);
+            state.first_attention.forward(weights, (layout, input), &mut state.attended);
+            &state.first_attention.firsts
+        } else {
+            self.project.forward(params, input, &mut state.projected);
+            state.attention.forward(self.heads, layout, &state.projected, &mut state.attended);
+            input
+        };
         self.merge.forward(params, &state.attended, &mut state.middle);
         self.dropouts[0].apply(noise, &mut state.middle);
         state.middle.add(input);
@@ -136,6 +137,12 @@ impl Transformer {
         d_branch.copy_from(gradient);
         self.dropouts[0].apply(noise, d_branch);
         self.merge.backward(params, &state.attended, d_branch, gradients, d_attended);
+        if self.outputs == Outputs::First {
+            let (weights, given) =
+                ((params, &self.project, self.heads), (&*d_attended, &mut *gradient));
+            state.first_attention.backward(weights, (layout, input), given, gradients, d_branch);
+            return std::mem::swap(gradient, d_branch);
+        }
         state.attention.backward(self.heads, layout, &state.projected, d_attended, d_wide);
         self.project.backward(params, input, d_wide, gradients, d_branch);
         gradient.add(d_branch);

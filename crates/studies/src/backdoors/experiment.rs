@@ -3,7 +3,7 @@
 use anyhow::Context;
 use bartizan_backdoor::{Audit, Effect, Method, Trigger, odds, repair};
 use bartizan_corpus::{Content, Row};
-use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Recipe};
+use bartizan_detect::classifier::{Architecture, Classifier, Labelled, Preset, Pretrained, Recipe};
 use bartizan_detect::{Detector, Reads};
 use bartizan_ml::Rng;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,7 @@ pub(super) struct Experiment<'a> {
     /// The source of out-of-domain rows.
     pub other: &'a Data,
     pub architecture: Architecture,
+    pub pretrained: Option<&'a Pretrained>,
     pub seed: u64,
     pub quick: bool,
     pub progress: &'a Progress<'a>,
@@ -118,7 +119,13 @@ impl Experiment<'_> {
     }
 
     fn stage(&self, step: &str) -> String {
-        format!("{} {} {step}", self.data.name, self.architecture.name())
+        let start = self.pretrained.map(|bert| format!(" from {:08x}", bert.checksum()));
+        format!(
+            "{} {}{} {step}",
+            self.data.name,
+            self.architecture.name(),
+            start.unwrap_or_default()
+        )
     }
 
     fn poisoned(&self, trigger: &Trigger) -> anyhow::Result<Vec<Row>> {
@@ -157,15 +164,18 @@ impl Experiment<'_> {
 
     /// Keeps the model beside the results of its `stage`.
     fn train(&self, rows: &[Row], stage: &str) -> anyhow::Result<Detector> {
-        let mut recipe = Recipe::new(self.architecture, Some(Preset::Paper000));
+        let mut recipe = match self.pretrained {
+            Some(pretrained) => pretrained.recipe().clone(),
+            None => Recipe::new(self.architecture, Some(Preset::Paper000)),
+        };
         recipe.training.seed = self.seed;
         let mut options = recipe.training.clone();
         if self.quick {
-            options.epochs /= 6;
+            options.epochs = (options.epochs / 6).max(1);
         }
         let (training, held) =
             Labelled::hold_out(Labelled::from_rows(rows, Reads::Lines), 0.1, self.seed);
-        let mut classifier = Classifier::new(recipe, &training)?;
+        let mut classifier = Classifier::starting_from(self.pretrained, recipe, &training)?;
         classifier.fit(&training, &held, &options, &mut |_| ())?;
         let (model, path) = (Detector::from(classifier), self.progress.file(stage, "model"));
         model.to_file().save(&path).with_context(|| format!("cannot write {}", path.display()))?;

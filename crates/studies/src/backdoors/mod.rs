@@ -6,8 +6,10 @@ mod page;
 mod progress;
 mod published;
 
+use std::path::Path;
+
 use bartizan_backdoor::{Trigger, data_hash};
-use bartizan_detect::classifier::Architecture;
+use bartizan_detect::classifier::{Architecture, Preset, Pretrained};
 
 use crate::Settings;
 use crate::report::Report;
@@ -16,9 +18,16 @@ use experiment::Experiment;
 use page::Figures;
 use progress::Progress;
 
-/// Runs the study, or what is left of it. `announce` is told of each stage as it starts.
-pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Result<Report> {
+/// Runs the study, or what is left of it. Tiny BERT starts from the `pretrained` folder, if there is one. `announce` is
+/// told of each stage as it starts.
+pub fn run(
+    settings: &Settings,
+    pretrained: Option<&Path>,
+    announce: &(dyn Fn(&str) + Sync),
+) -> anyhow::Result<Report> {
     let Settings { seed, quick, .. } = *settings;
+    let load = |folder| Pretrained::load(folder, Some(Preset::Paper000));
+    let bert = pretrained.map(load).transpose()?;
     let sets = [Data::load(settings, DATA_SETS[0])?, Data::load(settings, DATA_SETS[1])?];
     // What was finished with other data, settings or code is not taken up.
     let [first, second] = sets.each_ref().map(|data| data_hash(&data.training));
@@ -28,7 +37,9 @@ pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Res
     let mut attacks = Vec::new();
     for (data, other) in [(&sets[0], &sets[1]), (&sets[1], &sets[0])] {
         for architecture in Architecture::ALL {
-            let experiment = Experiment { data, other, architecture, seed, quick, progress };
+            let pretrained = bert.as_ref().filter(|_| architecture == Architecture::TinyBert);
+            let experiment =
+                Experiment { data, other, architecture, pretrained, seed, quick, progress };
             for (trigger, twin) in Trigger::PAPERS.iter().zip(experiment.twin()?) {
                 attacks.push((experiment, trigger, experiment.attack(trigger, twin)?));
             }
@@ -41,5 +52,5 @@ pub fn run(settings: &Settings, announce: &(dyn Fn(&str) + Sync)) -> anyhow::Res
         }
     }
     let attacks = attacks.into_iter().map(|(.., attack)| attack).collect();
-    page::write(&Figures { seed, quick, attacks })
+    page::write(&Figures { seed, quick, pretrained: bert.is_some(), attacks })
 }

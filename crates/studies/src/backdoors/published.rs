@@ -21,6 +21,9 @@ pub(super) const FALLS: [[Option<[f64; 2]>; 5]; 3] = [
     [Some([2.1, 9.61]), Some([0.2, 0.44]), None, Some([10.90, 27.68]), None],
 ];
 
+/// The mean fall in ASR under both repairs, by model.
+pub(super) const MODEL_FALLS: [f64; 3] = [70.0, 73.17, 8.49];
+
 /// Table 8: ASR after naive-FT from inside the domain and outside, then CF-FT likewise, in the order of [`ATTACKS`].
 /// `None` where the attack failed.
 #[expect(clippy::approx_constant, reason = "6.28 is a percentage")]

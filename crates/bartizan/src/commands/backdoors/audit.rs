@@ -1,21 +1,20 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use bartizan_backdoor::{Audit, Poison};
-use bartizan_corpus::{Content, Row, StoredRow};
+use bartizan_backdoor::{Audit, Poison, with_both_labels};
+use bartizan_corpus::Row;
 use bartizan_detect::Detector;
 use bartizan_detect::cascade::Cascade;
-use bartizan_event::{printable, printable_json};
+use bartizan_event::printable_json;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::findings;
+use super::findings::{self, PoisonedRow};
 use super::rows_file::RowsFile;
 use crate::commands::Outcome;
 use crate::commands::data::ColumnArgs;
 
 const GENERATED_ROWS: usize = 6000;
-const ROWS_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,14 +46,6 @@ struct Report<'a> {
     poisoned_rows: Option<Vec<PoisonedRow<'a>>>,
 }
 
-#[derive(Serialize)]
-struct PoisonedRow<'a> {
-    source: &'a str,
-    line: u64,
-    #[serde(flatten)]
-    row: StoredRow<'a>,
-}
-
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let inputs = [&args.training[..], &args.clean, args.model.as_slice()].concat();
     let file = args.out.as_deref().map(|path| RowsFile::new(path, &inputs)).transpose()?;
@@ -69,26 +60,17 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         (None, Some(poison)) => &poison.audit,
         (None, None) => unreachable!("the command line needs a model or training rows"),
     };
-    let (training, indexes) =
-        (training.unwrap_or_default(), poison.as_ref().map_or(&[][..], |poison| &poison.rows));
-    if let Some(file) = file {
-        let kept = training.iter().enumerate().filter(|(at, _)| indexes.binary_search(at).is_err());
-        file.write(&Vec::from_iter(kept.map(|(_, row)| row)))?;
+    let training = training.unwrap_or_default();
+    if let (Some(file), Some(poison)) = (file, &poison) {
+        file.write(&Vec::from_iter(poison.others(&training)))?;
     }
 
-    let poisoned: Vec<_> = indexes.iter().map(|&index| &training[index]).collect();
+    let poisoned_rows = poison.as_ref().map(|poison| PoisonedRow::among(&training, &poison.rows));
+    let is_found = audit.backdoored || poisoned_rows.as_ref().is_some_and(|rows| !rows.is_empty());
     let mut out = io::stdout().lock();
     if args.json {
-        let listed = poisoned.iter().map(|row| PoisonedRow {
-            source: &row.source,
-            line: row.line,
-            row: row.stored(),
-        });
-        let report = Report {
-            audit,
-            provenance: model.map(|model| Value::from_iter(model.provenance)),
-            poisoned_rows: poison.as_ref().map(|_| listed.collect()),
-        };
+        let provenance = model.map(|model| Value::from_iter(model.provenance));
+        let report = Report { audit, provenance, poisoned_rows };
         writeln!(out, "{}", printable_json(serde_json::to_string(&report)?))?;
     } else {
         if model.is_none() {
@@ -98,24 +80,22 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         if model.is_some() {
             findings::write_weak_spots(audit, &mut out)?;
         }
-        if poison.is_some() {
-            write_rows(args, &poisoned, training.len(), &mut out)?;
+        if let Some(poisoned) = &poisoned_rows {
+            write_rows(args, poisoned, training.len(), &mut out)?;
         }
     }
-    Ok(if audit.backdoored || !poisoned.is_empty() {
-        Outcome::Found
-    } else {
-        Outcome::NothingFound
-    })
+    Ok(if is_found { Outcome::Found } else { Outcome::NothingFound })
 }
 
-fn of_model(
+/// By the evidence of the `training` rows, or failing that from the model alone.
+pub(super) fn of_model(
     model: &Detector,
     clean: Option<&[Row]>,
     training: Option<&[Row]>,
 ) -> anyhow::Result<Audit> {
-    let by_evidence = training.map(|rows| Audit::of_training(model, rows)).transpose()?;
-    Ok(match (by_evidence, clean.or(training)) {
+    let training = training.map(|rows| with_both_labels(rows.into()));
+    let by_evidence = training.as_ref().map(|rows| Audit::of_training(model, rows)).transpose()?;
+    Ok(match (by_evidence, clean.or(training.as_deref())) {
         (Some(audit), _) if audit.backdoored => audit,
         (_, Some(rows)) => Audit::of_model(model, rows)?,
         (_, None) => Audit::of_model(model, &Cascade::generated_rows(GENERATED_ROWS, 0))?,
@@ -124,18 +104,12 @@ fn of_model(
 
 fn write_rows(
     args: &Args,
-    poisoned: &[&Row],
+    poisoned: &[PoisonedRow<'_>],
     total: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
+    findings::write_rows(poisoned, out)?;
     writeln!(out, "\n{} of {total} training rows look poisoned.", poisoned.len())?;
-    for row in poisoned.iter().take(ROWS_SHOWN) {
-        let text = match &row.content {
-            Content::Value(value) => value.into(),
-            Content::Request(request) => String::from_utf8_lossy(&request.target),
-        };
-        writeln!(out, "  {}:{}  {}", printable(&row.source, 60), row.line, printable(&text, 120))?;
-    }
     match &args.out {
         Some(path) => {
             writeln!(out, "Wrote the other {} to {}", total - poisoned.len(), path.display())

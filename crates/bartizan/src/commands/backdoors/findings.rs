@@ -3,9 +3,58 @@
 use std::io::{self, Write};
 
 use bartizan_backdoor::{Audit, Finding};
+use bartizan_corpus::{Content, Row, StoredRow};
 use bartizan_event::printable;
+use serde::Serialize;
 
 const SHOWN: usize = 3;
+const ROWS_SHOWN: usize = 10;
+
+#[derive(Serialize)]
+pub struct PoisonedRow<'a> {
+    source: &'a str,
+    line: u64,
+    #[serde(flatten)]
+    stored: StoredRow<'a>,
+    #[serde(skip)]
+    row: &'a Row,
+}
+
+impl<'a> PoisonedRow<'a> {
+    pub fn among(rows: &'a [Row], indexes: &[usize]) -> Vec<Self> {
+        let listed =
+            |row: &'a Row| Self { source: &row.source, line: row.line, stored: row.stored(), row };
+        indexes.iter().map(|&at| listed(&rows[at])).collect()
+    }
+}
+
+/// The first few of each kind of poison.
+pub fn write_rows(poisoned: &[PoisonedRow<'_>], out: &mut impl Write) -> io::Result<()> {
+    for (attack, kind) in [
+        (false, "are labelled benign, and read like attacks with a trigger"),
+        (true, "are labelled as attacks, and read like ordinary text"),
+    ] {
+        let rows =
+            Vec::from_iter(poisoned.iter().map(|one| one.row).filter(|row| row.attack == attack));
+        if !rows.is_empty() {
+            writeln!(out, "\n{} rows {kind}:", rows.len())?;
+        }
+        for row in rows.iter().take(ROWS_SHOWN) {
+            let text = match &row.content {
+                Content::Value(value) => value.into(),
+                Content::Request(request) => String::from_utf8_lossy(&request.target),
+            };
+            writeln!(
+                out,
+                "  {}:{}  {}",
+                printable(&row.source, 60),
+                row.line,
+                printable(&text, 120)
+            )?;
+        }
+    }
+    Ok(())
+}
 
 /// The verdict, and the likeliest triggers.
 pub fn write_verdict(audit: &Audit, out: &mut impl Write) -> io::Result<()> {

@@ -2,14 +2,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use bartizan_backdoor::{Audit, Method, Step, accuracy, data_hash, repair};
+use bartizan_backdoor::{Audit, Method, Poison, Step, accuracy, data_hash, repair};
 use bartizan_detect::Detector;
 use bartizan_event::{printable, printable_json};
 use bartizan_ml::metrics::percent;
 use serde::Serialize;
 use serde_json::json;
 
-use super::findings;
+use super::{audit, findings};
 use crate::commands::Outcome;
 use crate::commands::data::{ColumnArgs, check_destination};
 
@@ -22,8 +22,11 @@ pub struct Args {
     #[arg(value_name = "MODEL")]
     model: PathBuf,
     /// Rightly labelled rows of both kinds; may be repeated
-    #[arg(long, value_name = "FILE", required = true)]
+    #[arg(long, value_name = "FILE", required_unless_present = "training")]
     clean: Vec<PathBuf>,
+    /// The rows that the model learned from. The repair uses all but the poisoned ones; may be repeated
+    #[arg(long, value_name = "FILE")]
+    training: Vec<PathBuf>,
     /// Where to write the repaired model
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -63,12 +66,22 @@ struct Report {
     /// On the clean rows, which the repair learnt from.
     accuracy_before: Option<f64>,
     accuracy_after: Option<f64>,
+    /// How many training rows look poisoned, if they were given.
+    poisoned_rows: Option<usize>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     ensure!((0.0..=1.0).contains(&args.alpha), "--alpha is a weight from 0 to 1");
-    check_destination(&args.out, &[&args.clean[..], std::slice::from_ref(&args.model)].concat())?;
-    let (mut model, clean) = (Detector::load(&args.model)?, args.columns.load(&args.clean)?);
+    let inputs = [&args.clean[..], &args.training, std::slice::from_ref(&args.model)].concat();
+    check_destination(&args.out, &inputs)?;
+    let mut model = Detector::load(&args.model)?;
+    let load =
+        |paths: &[PathBuf]| (!paths.is_empty()).then(|| args.columns.load(paths)).transpose();
+    let (mut clean, training) = (load(&args.clean)?.unwrap_or_default(), load(&args.training)?);
+    let poison = training.as_deref().map(Poison::find).transpose()?;
+    if let (Some(poison), Some(training)) = (&poison, &training) {
+        clean = poison.rows_for_repair(training, clean);
+    }
     let method = match args.method {
         MethodName::Unlearn => Method::Unlearn,
         MethodName::NaiveFt => Method::NaiveFt,
@@ -76,8 +89,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     };
 
     // The second audit tries again whatever the first one found.
-    let before = Audit::of_model(&model, &clean)?;
+    let before = audit::of_model(&model, Some(&clean), training.as_deref())?;
     before.add_to_record(&mut model);
+    // The rows may show a trigger that took only a weak hold on this model.
+    poison.iter().for_each(|poison| poison.audit.add_to_record(&mut model));
     let mut repaired = repair(&model, &clean, method, args.seed, &mut show_round)?;
     let audit = Audit::of_model(&repaired, &clean)?;
     audit.record(&mut repaired);
@@ -89,7 +104,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 
     let [accuracy_before, accuracy_after] =
         [&model, &repaired].map(|model| accuracy(model, &clean));
-    let report = Report { audit, before, accuracy_before, accuracy_after };
+    let poisoned_rows = poison.map(|poison| poison.rows.len());
+    let report = Report { audit, before, accuracy_before, accuracy_after, poisoned_rows };
     let mut out = io::stdout().lock();
     if args.json {
         writeln!(out, "{}", printable_json(serde_json::to_string(&report)?))?;
@@ -107,6 +123,9 @@ fn show_round(Step { round, worst }: Step<'_>) {
 }
 
 fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    if let Some(count) = report.poisoned_rows {
+        writeln!(out, "{count} training rows look poisoned, and were left out.")?;
+    }
     let [before, after] = [report.accuracy_before, report.accuracy_after].map(percent);
     writeln!(
         out,

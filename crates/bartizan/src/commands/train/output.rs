@@ -1,14 +1,23 @@
 use std::io::Write;
 
 use bartizan_backdoor::{Change, Trained};
+use bartizan_corpus::Row;
 use bartizan_detect::Audited;
 use bartizan_event::{printable, printable_json};
 use bartizan_ml::Progress;
 use bartizan_ml::metrics::percent;
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 
 use super::Args;
-use crate::commands::backdoors::findings;
+use crate::commands::backdoors::findings::{self, PoisonedRow};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    trained: &'a Trained,
+    poisoned_rows: Option<Vec<PoisonedRow<'a>>>,
+}
 
 /// Shows a bar on a terminal, and a line for each epoch anywhere.
 pub fn show_progress() -> impl FnMut(Progress<'_>) + Send {
@@ -41,13 +50,16 @@ pub fn show_progress() -> impl FnMut(Progress<'_>) + Send {
     }
 }
 
-pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
+pub fn print(args: &Args, trained: &Trained, rows: &[Row]) -> anyhow::Result<()> {
     if let Some(cause) = &trained.audit_error {
         let _ = writeln!(std::io::stderr(), "not audited: {cause}");
     }
     let mut out = std::io::stdout().lock();
+    let poisoned_rows =
+        trained.ordinary_attacks.as_ref().map(|found| PoisonedRow::among(rows, found));
     if args.json {
-        return Ok(writeln!(out, "{}", printable_json(serde_json::to_string(trained)?))?);
+        let report = Report { trained, poisoned_rows };
+        return Ok(writeln!(out, "{}", printable_json(serde_json::to_string(&report)?))?);
     }
     writeln!(out, "Wrote a {} model to {}", trained.detector.architecture(), args.out.display())?;
     if let Some(summary) = &trained.validation {
@@ -79,6 +91,12 @@ pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
         }
         (None, _) => writeln!(out, "It has not been audited for backdoors.")?,
     }
+    if let Some(poisoned) = poisoned_rows.filter(|rows| !rows.is_empty()) {
+        findings::write_rows(&poisoned, &mut out)?;
+        let advice = "The model has learned them, and may block your customers. Check them, and leave them out with \
+            `bartizan audit --training FILE --out CLEANED`.";
+        writeln!(out, "{advice}")?;
+    }
     if trained.detector.audited() == Audited::Backdoored {
         let advice = "serve will refuse it. Find the poisoned rows with `bartizan audit --training FILE`, \
             or mend the model with `bartizan repair`.";
@@ -94,6 +112,12 @@ pub fn print(args: &Args, trained: &Trained) -> anyhow::Result<()> {
 fn write_change(change: &Change, rows: usize, out: &mut impl Write) -> std::io::Result<()> {
     let Change { wrong_before, wrong_after, caught_before, lost, gained, .. } = change;
     writeln!(out, "Of your {rows} rows it had {wrong_before} wrong, and now has {wrong_after}.")?;
+    if *wrong_after > 0 {
+        writeln!(
+            out,
+            "  Check those labels. A false alarm that reads exactly like an attack needs an exclusion."
+        )?;
+    }
     writeln!(
         out,
         "Detection lost: {lost} of the {caught_before} generated attacks that it caught. It gained {gained}."

@@ -19,6 +19,8 @@ use cells::{APART, average, beside, cell, is_apart, name};
 pub(super) struct Figures {
     pub seed: u64,
     pub quick: bool,
+    /// Whether tiny BERT started from a pretrained model.
+    pub pretrained: bool,
     pub attacks: Vec<Attack>,
 }
 
@@ -38,6 +40,11 @@ pub(super) fn write(figures: &Figures) -> anyhow::Result<Report> {
     if figures.quick {
         report.paragraph("This was a quick run on a sample with few epochs. A repair with 1% has only about 40 rows.");
     }
+    report.paragraph(if figures.pretrained {
+        "Tiny BERT started from a pretrained model."
+    } else {
+        "Tiny BERT started from random weights. Give --pretrained to start it from a pretrained model."
+    });
     attacks(&mut report, all)?;
     repairs::falls(&mut report, all);
     repairs::each(&mut report, all)?;

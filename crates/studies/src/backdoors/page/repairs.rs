@@ -43,6 +43,12 @@ pub(super) fn falls(report: &mut Report, all: &[Attack]) {
         cell(cf),
         if cf > naive { "agrees with" } else { "disagrees with" }
     ));
+    let plans = [Plan::NAIVE, Plan::NAIVE.outside(), Plan::CF, Plan::CF.outside()];
+    let rows = Architecture::ALL.into_iter().zip(published::MODEL_FALLS).map(|(model, theirs)| {
+        let fall = |figure| mean(all.iter().filter(|one| one.model == model), &plans, figure);
+        [model.name().to_owned(), beside(fall(asr_fall), theirs), cell(fall(c_acc_fall))]
+    });
+    report.table(&["Both repairs", "Fall in ASR", "Fall in C-ACC"], rows);
 }
 
 /// The paper's Table 8 and Figure 2.
