@@ -1,6 +1,10 @@
-"""Runs the release build of Bartizan for a benchmark, with metrics on and 50 sites configured."""
+"""Runs Bartizan for a benchmark, with metrics on and 50 sites configured.
+
+It is the release build, unless the environment variable BARTIZAN names another binary.
+"""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -10,7 +14,7 @@ from pathlib import Path
 
 from modsecurity import Server, is_listening
 
-BINARY = Path(__file__).resolve().parents[1] / "target/release/bartizan"
+BINARY = os.environ.get("BARTIZAN", Path(__file__).parents[1] / "target/release/bartizan")
 SITES = 50
 
 
