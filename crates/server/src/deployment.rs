@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use bartizan_config::Config;
 use bartizan_policy::{Action, Mode, Rule};
@@ -52,12 +51,26 @@ pub struct ConfiguredRule {
     pub name: Option<String>,
     /// `None` for every site.
     pub site: Option<String>,
-    /// `deny`, `trap`, `challenge`, `rate_limit` or `patch`.
-    pub action: String,
+    /// What it does.
+    pub action: RuleKind,
+    /// Whether a browser can get past it by earning a pass.
+    pub challenges: bool,
     /// Whether it only records.
     pub mode: Mode,
     /// Its keys, or a virtual patch's description.
     pub text: String,
+}
+
+/// A rule's [`Action`], without its terms.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "each is the action of that name")]
+pub enum RuleKind {
+    Deny,
+    Trap,
+    Challenge,
+    RateLimit,
+    Patch,
 }
 
 /// An exclusion as the operator wrote it.
@@ -208,15 +221,29 @@ impl Deployment {
 }
 
 impl ConfiguredRule {
-    fn of(rule: &Arc<Rule>, site: Option<&str>) -> Self {
+    fn of(rule: &Rule, site: Option<&str>) -> Self {
         let (action, text) = match &rule.action {
-            Action::Deny => ("deny", &*rule.text),
-            Action::Trap => ("trap", &*rule.text),
-            Action::Challenge => ("challenge", &*rule.text),
-            Action::Limit(_) => ("rate_limit", &*rule.text),
-            Action::Patch(description) => ("patch", &**description),
+            Action::Deny => (RuleKind::Deny, &*rule.text),
+            Action::Trap => (RuleKind::Trap, &*rule.text),
+            Action::Challenge => (RuleKind::Challenge, &*rule.text),
+            Action::Limit(_) => (RuleKind::RateLimit, &*rule.text),
+            Action::Patch(description) => (RuleKind::Patch, &**description),
         };
         let (name, site) = (rule.name.as_deref().map(str::to_owned), site.map(str::to_owned));
-        Self { name, site, action: action.to_owned(), mode: rule.mode, text: text.to_owned() }
+        Self {
+            name,
+            site,
+            action,
+            challenges: rule.only_challenges(),
+            mode: rule.mode,
+            text: text.to_owned(),
+        }
+    }
+}
+
+impl RuleKind {
+    /// As it is shown to people.
+    pub fn words(self) -> &'static str {
+        ["denial", "trap", "challenge", "rate limit", "patch"][self as usize]
     }
 }

@@ -8,7 +8,7 @@ use bartizan_policy::{Flagged, Group, Proposal, Review, Site, SiteExclusion};
 use bartizan_store::{ExclusionDraft, Filter, Store};
 use serde::Serialize;
 
-use crate::deployment::{Deployment, Used};
+use crate::deployment::{Deployment, RuleKind, Used};
 use crate::sites::UnknownSite;
 use crate::{Error, sites};
 
@@ -82,7 +82,7 @@ pub fn check(deployment: &Deployment, draft: &ExclusionDraft<'_, Proposal>) -> R
     for field in draft.rule.fields.iter().filter(|field| field.starts_with("rule:")) {
         let alone =
             Proposal { fields: [field.clone()].into(), ..Proposal::default() }.exclusion()?;
-        let patches = deployment.rules.iter().filter(|rule| rule.action == "patch");
+        let patches = deployment.rules.iter().filter(|rule| rule.action == RuleKind::Patch);
         let names_one = patches.flat_map(|patch| &patch.name).any(|name| {
             let field = &format!("rule:{name}");
             alone.would_cover(&Flagged { method: "GET", path: "/", field, class: "exploit" })

@@ -8,7 +8,7 @@ use axum::routing::{get, post};
 use bartizan_event::{Event, Finding, Outcome, Reason, mask};
 use bartizan_policy::{Flagged, Proposal};
 use bartizan_server::clients::Standing;
-use bartizan_server::deployment::ConfiguredRule;
+use bartizan_server::deployment::{ConfiguredRule, RuleKind};
 use bartizan_server::exclusions::{self, Coverage, StoredExclusion};
 use bartizan_store::{ExclusionDraft, Filter, Label};
 use serde::{Deserialize, Serialize};
@@ -152,9 +152,9 @@ async fn still_flagged(
 /// An event names its rule, unless that has no name.
 fn can_have_matched(rule: &ConfiguredRule, event: &Event) -> bool {
     let does_so = match event.reason {
-        Reason::Denied => matches!(&*rule.action, "deny" | "trap"),
-        Reason::RateLimited => rule.action == "rate_limit",
-        Reason::Challenged => rule.action != "patch" && rule.text.contains("challenge"),
+        Reason::Denied => matches!(rule.action, RuleKind::Deny | RuleKind::Trap),
+        Reason::RateLimited => rule.action == RuleKind::RateLimit && !rule.challenges,
+        Reason::Challenged => rule.challenges,
         _ => event.rule.is_some(),
     };
     does_so && rule.name == event.rule && rule.site.as_ref().is_none_or(|site| *site == event.site)

@@ -117,8 +117,20 @@ async fn screenshot(frame: Frame, Params(which): Params<Which>) -> Result<Respon
 /// By its number, so that what is accepted is what the operator saw.
 async fn accept(frame: Frame, Params(which): Params<Which>) -> Action {
     let version = which.version.ok_or(Failure::refused("Name the version to accept."))?;
-    history(&frame).accept(&which.url, Some(version)).await?;
-    Ok(which.done("accepted", "undo"))
+    let (history, url) = (history(&frame), &which.url);
+    let (before, alike) = (history.page(url).await?, history.pages_alike(url).await?);
+    let after = history.accept(url, Some(version)).await?;
+    let has_ended_alarm = before.is_some_and(|it| it.state.is_attacked()) && after.state.is_good();
+    let state = match alike {
+        1.. if has_ended_alarm => {
+            format!(
+                "accepted, and so are the same changes on {}",
+                words::count(alike, "other page")
+            )
+        }
+        _ => "accepted".to_owned(),
+    };
+    Ok(which.done(&state, "undo"))
 }
 
 async fn undo(frame: Frame, Params(mut which): Params<Which>) -> Action {
@@ -151,6 +163,19 @@ fn protection(shield: &ShieldReport) -> String {
         (false, None) => "Shielded, but there is no copy to serve yet.".to_owned(),
     };
     copy + if shield.visited { "" } else { " No visitor has asked for this address yet." }
+}
+
+/// What visitors get of a page that is under attack, with its tone.
+fn exposure(page: &Report) -> Option<(&'static str, &'static str)> {
+    let has_copy = page.shield.as_ref().is_some_and(|shield| shield.has_copy);
+    Some(match (page.state, has_copy) {
+        (State::Defaced, true) => ("monitored", "Visitors get the last good copy."),
+        (State::Defaced, false) => ("blocked", "Visitors see the defaced page."),
+        (State::Tampered, _) => {
+            ("blocked", "Visitors get the changed page, since it may be your own deploy.")
+        }
+        _ => return None,
+    })
 }
 
 fn history(frame: &Frame) -> History {

@@ -100,7 +100,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Some(Action::Configured(listing)) => {
             let listed = args.store.deployment(&store).await?.used_exclusions(&store).await?;
             let line = |Used { item, usage }: &Used<ConfiguredExclusion>| {
-                format!("{}: {}  ({})", item.origin, item.text.replace('\n', ", "), hits(usage))
+                format!("{} ({})  {}", item.origin, hits(usage), item.text.replace('\n', ", "))
             };
             listing.print(&listed, line, "The configuration has no exclusion.")?;
         }

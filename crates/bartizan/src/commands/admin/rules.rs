@@ -19,6 +19,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 fn line(Used { item, usage }: &Used<ConfiguredRule>) -> String {
     let ConfiguredRule { name, site, action, text, .. } = item;
+    let action = action.words();
     let name = name.clone().unwrap_or_else(|| text.replace('\n', ", "));
     format!("{action:10} {}: {name}  ({})", site.as_deref().unwrap_or("every site"), hits(usage))
 }
