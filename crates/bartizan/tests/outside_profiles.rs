@@ -102,6 +102,7 @@ fn the_study_keeps_its_figures() {
     let [.., hosts, all] = &figures["sites"].as_array().unwrap()[..] else { panic!("no sites") };
     assert!(rate(&all["anomalies"]) <= 0.005 && rate(&hosts["on_ready_endpoints"]) >= 0.8);
     assert!(rate(&hosts["anomalies"]) <= 0.005);
+    assert!(rate(&hosts["blocked"]) <= 0.0001 && rate(&hosts["blocked_while_learning"]) <= 0.0001);
     let caught = |site: &Value| {
         let sum = |field| (0..3).map(|kind| site["caught"][kind][field].as_f64().unwrap()).sum();
         let [count, of]: [f64; 2] = ["count", "of"].map(sum);

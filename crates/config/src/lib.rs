@@ -29,7 +29,7 @@ use toml::Spanned;
 
 pub use forwarding::Forwarding;
 use forwarding::ProxySection;
-use preset::Preset;
+pub use preset::Preset;
 pub use rule_files::{RuleFiles, RuleSources, Stamp};
 pub use server::{AccessLogFormat, Address, Dialect, LogFormat, ServerLimits};
 use site::{SiteLimits, SiteSection};
@@ -56,8 +56,9 @@ pub struct Config {
     pub model: Option<PathBuf>,
     /// A profile file.
     pub profile: Option<PathBuf>,
-    /// Whether `serve` learns a profile from its traffic.
-    pub learn: bool,
+    /// Whether `serve` learns a profile from its traffic. By default it does, unless a profile
+    /// from a file is in force.
+    pub learn: Option<bool>,
     /// See [`Config::data_dir`].
     pub data_dir: Option<PathBuf>,
     /// A URL, in place of SQLite in the data directory.
@@ -226,7 +227,7 @@ impl Config {
         let presets = self.presets.iter().chain(own.presets.iter());
         let preset = presets.flat_map(|preset| {
             let moved = preset.exclusions().iter().map(|rule| rule.under(&path));
-            moved.map(move |rule| rule.written_in(format!("the {preset:?} preset")))
+            moved.map(move |rule| rule.written_in(preset.origin()))
         });
         let written = self.exclude.iter().chain(&own.exclude);
         let written = written.map(|table| {

@@ -65,7 +65,8 @@ impl Inspection {
     fn with_rules(route: &Route<'_>, rules: Matches<Rule>) -> Self {
         let reader = route.reader();
         let check = route.policy.profile.as_ref().map(|profile| Check::new(profile, route.head()));
-        let worst = WorstSpan::new(route, route.exclusions());
+        let mut worst = WorstSpan::new(route, route.exclusions());
+        check.iter().flat_map(Check::path_breaches).for_each(|breach| worst.note_breach(&breach));
         let (counted, credentials) = (CountedValues::for_rules(&rules), Default::default());
         let mut sinks = Sinks { worst, rules, counted, credentials, check, observer: None };
         sinks.note_patches();
@@ -87,9 +88,19 @@ impl Inspection {
     /// An inspection that also yields an [`Observation`].
     pub fn observing(route: &Route<'_>, detail: Detail) -> Self {
         let mut inspection = Self::new(route);
-        let observer = Observer::new(route.head(), route.client.address(), detail);
-        inspection.sinks.observer = Some(Box::new(observer));
+        inspection.observe(route, detail);
         inspection
+    }
+
+    /// Makes it yield an [`Observation`]. Call it before any of the request is read.
+    pub fn observe(&mut self, route: &Route<'_>, detail: Detail) {
+        let observer = Observer::new(route.head(), route.client.address(), detail);
+        self.sinks.observer = Some(Box::new(observer));
+    }
+
+    /// Whether the profile has little left to learn of the request's endpoint.
+    pub fn is_well_known(&self) -> bool {
+        self.sinks.check.as_ref().is_some_and(Check::is_well_known)
     }
 
     /// The denials and rate limits that have matched so far, denials first. Before any of the request
@@ -192,7 +203,10 @@ impl Inspection {
             (Verdict::OverLimit(_), _) => observer = None,
             _ => {}
         }
-        let observation = observer.map(|one| one.finish());
+        let mut observation = observer.map(|one| one.finish());
+        if let (Some(observation), Some(anomaly)) = (&mut observation, &anomaly) {
+            observation.hold(anomaly, false);
+        }
         let (credentials, used_exclusions) = (credentials.finish(), worst.used_exclusions.take());
         Conclusion {
             verdict,
@@ -236,8 +250,8 @@ impl FieldSink for Sinks {
         self.rules.parameter(Parameter { place, name, value, is_sure: true }, &self.worst.detector);
         self.counted.parameter(place, name, value);
         self.credentials.parameter(place, name, value);
-        if let Some(check) = &mut self.check {
-            check.parameter(place, name, value);
+        if let Some(breach) = self.check.as_mut().and_then(|it| it.parameter(place, name, value)) {
+            self.worst.note_breach(&breach);
         }
         if let Some(observer) = &mut self.observer {
             observer.parameter(place, name, value);
@@ -250,6 +264,11 @@ impl FieldSink for Sinks {
             .parameter(Parameter { place, name, value, is_sure: false }, &self.worst.detector);
         self.counted.parameter(place, name, value);
         self.credentials.parameter(place, name, value);
+        if let Some(breach) =
+            self.check.as_mut().and_then(|it| it.second_reading(place, name, value))
+        {
+            self.worst.note_breach(&breach);
+        }
     }
 
     fn is_decided(&self) -> bool {

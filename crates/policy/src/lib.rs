@@ -45,6 +45,7 @@ mod secrets;
 mod site;
 mod table;
 mod template;
+mod two_signals;
 mod verdict;
 mod worst_span;
 
@@ -66,7 +67,7 @@ pub use policy::{Policy, Route};
 pub use proposal::{Proposal, ProposalError};
 pub use rate_limit::Allowance;
 pub use request_head::{Headers, RequestHead};
-pub use review::{Count, Group, Review};
+pub use review::{Group, History, Review, Traffic};
 pub use rules::{Action, Denial, RateLimit, Rule};
 pub use site::{Limits, Settings, Site, SiteExclusion};
 pub use template::route_template;

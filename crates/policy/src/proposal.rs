@@ -109,30 +109,16 @@ impl Proposal {
 
     /// Whether it names only cookies and headers, which a browser sends to every route.
     pub fn travels(&self) -> bool {
-        let mut fields = self.fields.iter().map(|field| split_label(field));
-        fields.all(|(place, name)| matches!(place, "cookie" | "header") && !name.is_empty())
+        self.fields.iter().all(|field| Self::field_travels(field))
+    }
+
+    pub(crate) fn field_travels(field: &str) -> bool {
+        matches!(split_label(field), ("cookie" | "header", name) if !name.is_empty())
     }
 
     /// Without its methods and routes.
     pub fn on_every_route(self) -> Self {
         Self { methods: BTreeSet::new(), routes: BTreeSet::new(), ..self }
-    }
-
-    /// What would replace it if it were needed on many routes: every route for what a browser sends
-    /// along, and otherwise its own with one slug, such as `my-first-post`, as a wildcard.
-    pub fn wider(&self) -> Vec<Self> {
-        if self.travels() {
-            return vec![self.clone().on_every_route()];
-        }
-        let segments = Vec::from_iter(self.routes.iter().take(1).flat_map(|it| it.split('/')));
-        let is_slug = |&at: &usize| Type::Slug.admits(segments[at].as_bytes());
-        // The first name stays, or the route would hold pages of every kind.
-        let widened = (2..segments.len()).filter(is_slug).map(|at| {
-            let route =
-                [&segments[..at], &[Type::Slug.wildcard()], &segments[at + 1..]].concat().join("/");
-            Self { routes: [route].into(), ..self.clone() }
-        });
-        widened.collect()
     }
 
     /// The rule as the firewall applies it, or what is wrong with it.

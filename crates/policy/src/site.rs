@@ -84,6 +84,11 @@ impl Site {
         self.exclusions.iter().any(|rule| rule.would_cover(past))
     }
 
+    /// Whether any of the file's exclusions was [written in](Exclusion::written_in) this place.
+    pub fn has_exclusions_from(&self, origin: &str) -> bool {
+        self.exclusions.iter().any(|rule| *rule.origin == *origin)
+    }
+
     pub(crate) fn is_stricter_than(&self, other: &Self) -> bool {
         let rank = |site: &Self| (site.mode == Mode::Block, site.sensitivity as u8);
         rank(self) > rank(other)

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use bartizan_detect::{Class, Detector, Hit};
 use bartizan_event::{Context, Finding, mask};
+use bartizan_profile::Breach;
 use bartizan_request::target::split_query;
 use bartizan_request::{CacheScope, Field, FieldSink, Place, VerdictCache};
 
 use crate::matcher::{Matches, Parameter};
+use crate::two_signals::TwoSignals;
 use crate::{Exclusion, Route, Rule, mixed, secrets};
 
 /// A span that scores this share of the site's threshold is a near miss.
@@ -36,6 +38,7 @@ pub(crate) struct WorstSpan {
     /// Excluded ones too: the next request may not meet the same exclusions. Near misses do not
     /// count, so one in a cookie is reported once and not with every request.
     hits: usize,
+    two_signals: TwoSignals,
 }
 
 /// An attack that counts unless one of some exclusions, which wait for the body, comes to match.
@@ -59,6 +62,7 @@ impl WorstSpan {
             is_mere_probe: false,
             cache: Arc::clone(&route.policy.cache),
             hits: 0,
+            two_signals: TwoSignals::default(),
         };
         if secrets::is_probe(route.readings()) {
             let path = split_query(route.target).0;
@@ -95,6 +99,15 @@ impl WorstSpan {
         }
     }
 
+    /// Takes a value that has a character which its field never held.
+    pub fn note_breach(&mut self, breach: &Breach<'_>) {
+        let scores = [self.floor * NEAR, self.floor];
+        if let Some(finding) = self.two_signals.judge(breach, &self.detector, scores) {
+            let place = breach.place.as_str();
+            self.note(place, breach.name, finding.class, self.floor, || finding.clone());
+        }
+    }
+
     /// Decides the exclusions that waited, and what was held back for them.
     pub fn settle(&mut self, is_all_read: bool) {
         self.exclusions.finish(is_all_read, &self.detector);
@@ -126,7 +139,13 @@ impl WorstSpan {
 
     pub fn take_finding(&mut self) -> Option<Finding> {
         let (_, mut finding) = self.worst.take()?;
-        finding.context.flagged = std::mem::take(&mut self.flagged);
+        let own =
+            std::mem::replace(&mut finding.context.flagged, std::mem::take(&mut self.flagged));
+        // The second signal of a breach is a finding too.
+        finding
+            .context
+            .flagged
+            .extend(own.into_iter().filter(|(_, class)| *class == Class::Anomaly));
         Some(finding)
     }
 

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bartizan_event::mask;
 use bartizan_request::Place;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::anomaly::Anomaly;
+use crate::breach::Breach;
 use crate::deviation::{AttackKind, Deviation, Feature};
 use crate::endpoint::{Endpoint, EndpointId};
 use crate::paper::Sample;
-use crate::parameter::Violation;
+use crate::parameter::{Parameter, Violation};
 use crate::profile::{Node, Profile, SiteMatch};
 use crate::read::path::Path;
 use crate::read::{Head, name};
@@ -21,8 +23,12 @@ const MOST_DEVIATIONS: usize = 64;
 /// Compares one request with a profile, as its parameters are extracted.
 #[derive(Default)]
 pub struct Check {
-    /// `None` unless the endpoint is ready.
+    /// `None` unless the endpoint is ready, or was until its site was relearned.
     endpoint: Option<Arc<Endpoint>>,
+    /// Whether the request is checked for anomalies, besides breaches.
+    is_ready: bool,
+    /// The path's segments that breach a wildcard, each with its place in [`Endpoint::wildcards`].
+    breaching_segments: Vec<(usize, Vec<u8>)>,
     /// For the query and the body, which of the first parameters have come.
     came: [u128; 2],
     has_body: bool,
@@ -48,20 +54,16 @@ impl Check {
             (node, depth) = (child, depth + 1);
         }
         let (endpoint, is_whole) = (node.endpoint(&method), depth == path.segments.len());
-        if is_whole && let Some(endpoint) = endpoint.filter(|endpoint| endpoint.is_ready) {
-            check.start(endpoint, &path);
-        }
         if matched.is_certain && method != "OPTIONS" {
             let is_known = is_whole && endpoint.is_some();
-            check.found.route(&matched, node, &path, is_known, is_whole);
+            check.found.route(&matched, node, &path, is_known, is_whole, head.target);
         }
         // Servers hand `/pay.php/x` to `/pay.php`.
         let is_script = depth > 0 && path.segments[depth - 1].contains(&b'.');
-        if !is_whole
-            && is_script
-            && let Some(endpoint) = endpoint.filter(|one| one.is_ready)
-        {
-            check.start(endpoint, &path);
+        if let Some(endpoint) = endpoint.filter(|_| is_whole || is_script) {
+            check.start(endpoint, &path, endpoint.is_ready);
+        } else if let Some(endpoint) = node.with_odd_ids(&path.segments[depth..], &method) {
+            check.start(endpoint, &path, false);
         }
         if !check.found.deviations.is_empty() {
             check.found.site = Some(Arc::clone(matched.name));
@@ -71,34 +73,61 @@ impl Check {
 
     /// The endpoint that the request is for, if it is ready.
     pub fn endpoint(&self) -> Option<&EndpointId> {
-        self.endpoint.as_ref().map(|endpoint| &endpoint.id)
+        self.ready().map(|endpoint| &endpoint.id)
+    }
+
+    /// Whether more requests would make the endpoint's rules no finer.
+    pub fn is_well_known(&self) -> bool {
+        self.ready().is_some_and(|endpoint| endpoint.is_well_known())
+    }
+
+    /// The segments of the path that hold a character which their wildcard never did.
+    pub fn path_breaches(&self) -> impl Iterator<Item = Breach<'_>> {
+        self.breaching_segments.iter().filter_map(|(at, value)| {
+            let parameter = &self.endpoint.as_ref()?.wildcards[*at].1;
+            Some(Breach { place: Place::Path, name: b"", value, parameter })
+        })
+    }
+
+    /// Takes what [`FieldSink::second_reading`](bartizan_request::FieldSink::second_reading) is
+    /// given. Such a value raises no anomaly, but it can be a breach.
+    pub fn second_reading<'a>(
+        &'a mut self,
+        place: Place,
+        name: &'a [u8],
+        value: &'a [u8],
+    ) -> Option<Breach<'a>> {
+        let (endpoint, in_body) = (self.endpoint.as_ref()?, place == Place::Body);
+        let general_name = name::normalise(name, &mut self.buffer);
+        let find = |in_body| endpoint.parameter(in_body, general_name);
+        let (_, parameter) = find(in_body).or_else(|| find(!in_body))?;
+        breach(parameter, place, name, value)
     }
 
     /// Takes what [`FieldSink::parameter`](bartizan_request::FieldSink::parameter) is given.
-    pub fn parameter(&mut self, place: Place, sent_name: &[u8], value: &[u8]) {
-        let Some(endpoint) = &self.endpoint else { return };
+    pub fn parameter<'a>(
+        &'a mut self,
+        place: Place,
+        sent_name: &'a [u8],
+        value: &'a [u8],
+    ) -> Option<Breach<'a>> {
         let in_body = place == Place::Body;
-        let part = endpoint.part(in_body);
-        if !part.is_shown {
-            return;
+        if !self.ready().is_some_and(|endpoint| endpoint.part(in_body).is_shown) {
+            return self.second_reading(place, sent_name, value);
         }
+        let endpoint = self.endpoint.as_ref()?;
         self.has_body |= in_body;
         let name = name::normalise(sent_name, &mut self.buffer);
         if let Some(sample) = self.sample.as_mut().filter(|_| !name::is_tracking(place, name)) {
             sample.add(name, value);
         }
-        let places = &endpoint.index().places;
-        let known = places.get(&name::key(in_body, name)).or_else(|| {
-            // A name that is not UTF-8 is stored as it prints.
-            let printed = (!name.is_ascii()).then(|| String::from_utf8_lossy(name))?;
-            places.get(&name::key(in_body, printed.as_bytes()))
-        });
-        let Some((at, parameter)) = known.map(|&at| (at, &part.parameters[at as usize])) else {
-            if part.is_closed && !name::is_tracking(place, sent_name) {
+        let Some((at, parameter)) = endpoint.parameter(in_body, name) else {
+            if endpoint.part(in_body).is_closed && !name::is_tracking(place, sent_name) {
                 self.found
                     .add(place, name, || tampered(Feature::Identifier, "was never sent here"));
             }
-            return;
+            // Many applications take a parameter from the query and from the body alike.
+            return breach(endpoint.parameter(!in_body, name)?.1, place, sent_name, value);
         };
         let (came, bit) =
             (&mut self.came[usize::from(in_body)], 1_u128.checked_shl(at).unwrap_or(0));
@@ -111,11 +140,12 @@ impl Check {
         if !parameter.accepts(value) {
             self.found.add(place, name, || parameter.violation(value));
         }
+        breach(parameter, place, sent_name, value)
     }
 
     /// `is_excused` drops the deviations that the operator has excluded.
     pub fn finish(mut self, is_excused: impl Fn(&Deviation) -> bool) -> Option<Anomaly> {
-        if let Some(endpoint) = self.endpoint.take() {
+        if let Some(endpoint) = self.endpoint.take().filter(|_| self.is_ready) {
             self.missing(&endpoint);
             self.classify(&endpoint);
             self.endpoint = Some(endpoint);
@@ -131,7 +161,22 @@ impl Check {
         Some(Anomaly { site, endpoint, deviations, checked })
     }
 
-    fn start(&mut self, endpoint: &Arc<Endpoint>, path: &Path<'_>) {
+    fn ready(&self) -> Option<&Endpoint> {
+        self.endpoint.as_deref().filter(|_| self.is_ready)
+    }
+
+    fn start(&mut self, endpoint: &Arc<Endpoint>, path: &Path<'_>, is_ready: bool) {
+        if !endpoint.is_guarded() {
+            return;
+        }
+        (self.endpoint, self.is_ready) = (Some(Arc::clone(endpoint)), is_ready);
+        for (number, (at, wildcard)) in endpoint.wildcards.iter().enumerate() {
+            let segment = path.segments.get(*at).filter(|one| wildcard.is_breached_by(one));
+            self.breaching_segments.extend(segment.map(|segment| (number, segment.to_vec())));
+        }
+        if !is_ready {
+            return;
+        }
         if path.spelling & !endpoint.spellings != 0 {
             self.found.add(Place::Path, b"", || probed("the path was never spelt this way"));
         }
@@ -147,7 +192,6 @@ impl Check {
             }
         }
         self.sample = endpoint.classifier.as_ref().map(|_| Box::default());
-        self.endpoint = Some(Arc::clone(endpoint));
     }
 
     /// Reports required parameters that did not come. A request without a body may be a line of a
@@ -189,6 +233,7 @@ impl Findings {
         path: &Path<'_>,
         is_known: bool,
         is_whole: bool,
+        target: &[u8],
     ) {
         let violation = if matched.site.has_no_backup_files && path.is_leftover() {
             let words = "the site never served a file of this kind";
@@ -196,9 +241,10 @@ impl Findings {
         } else if is_known || !node.is_closed {
             return;
         } else if is_whole && !node.endpoints.is_empty() {
-            probed("this path was never asked for with this method")
+            probed(&format!("{} was never asked for with this method", mask::loggable_path(target)))
         } else {
-            probed("this path was never seen, and new ones had stopped turning up here")
+            let path = mask::loggable_path(target);
+            probed(&format!("the path {path} was never seen, and new ones had stopped turning up"))
         };
         let is_leftover = violation.likely == AttackKind::BackupProbe;
         self.add(Place::Path, b"", || violation);
@@ -230,6 +276,16 @@ impl Findings {
         };
         self.deviations.push(Deviation { feature, likely, place, name, explanation, cause });
     }
+}
+
+#[inline]
+fn breach<'a>(
+    parameter: &'a Parameter,
+    place: Place,
+    name: &'a [u8],
+    value: &'a [u8],
+) -> Option<Breach<'a>> {
+    parameter.is_breached_by(value).then_some(Breach { place, name, value, parameter })
 }
 
 fn tampered(feature: Feature, words: &str) -> Violation {

@@ -14,19 +14,21 @@ use crate::{Anomaly, AttackKind, Deviation, EndpointId};
 /// least one in [`ONE_IN`] of the endpoint's requests.
 const CLIENTS: usize = 8;
 const WINDOW: Duration = Duration::from_secs(24 * 3600);
-const ONE_IN: u64 = 20;
+const ONE_IN: u64 = 50;
 /// A release changes many things, so after the first, fewer clients will do.
 const CLIENTS_IN_RELEASE: usize = 3;
 const MOST_CAUSES: usize = 10_000;
 const MOST_EXAMPLES: usize = 20;
 
-/// Decides on each anomaly, and notices when they come from a new release of the site. Make a new
-/// one for each new profile.
+/// Decides on each anomaly, and notices when they come from a new release of the site. It outlasts
+/// the fits of a live profile. Make a new one for a new file, and after relearning.
 #[derive(Default)]
 pub struct DriftDetector {
     enforced: BTreeSet<EndpointId>,
     candidates: ahash::HashMap<Cause, Candidate>,
     changes: ahash::HashSet<Cause>,
+    /// Those that the operator said are no change, and when.
+    dismissed: ahash::HashMap<Cause, Instant>,
     releases: BTreeMap<Arc<str>, Drift>,
 }
 
@@ -98,10 +100,13 @@ impl DriftDetector {
         self.releases.values()
     }
 
-    /// The operator says that the site has not changed: its anomalies count again.
-    pub fn dismiss(&mut self, site: &str) {
+    /// The operator says that the site has not changed: its anomalies count again. For a day, no
+    /// number of clients makes a release of the same deviations.
+    pub fn dismiss(&mut self, site: &str, now: Instant) {
         self.releases.remove(site);
-        self.changes.retain(|(known, ..)| **known != *site);
+        self.dismissed.retain(|_, since| now.saturating_duration_since(*since) <= WINDOW);
+        let changes = self.changes.extract_if(|(known, ..)| **known == *site);
+        self.dismissed.extend(changes.map(|cause| (cause, now)));
         self.candidates.retain(|(known, ..), _| **known != *site);
     }
 
@@ -120,7 +125,9 @@ impl DriftDetector {
         if self.changes.contains(&cause) {
             return true;
         }
-        let Some(client) = client.map(client_key) else { return false };
+        let is_recent = |since: &Instant| now.saturating_duration_since(*since) <= WINDOW;
+        let is_dismissed = self.dismissed.get(&cause).is_some_and(is_recent);
+        let Some(client) = client.map(client_key).filter(|_| !is_dismissed) else { return false };
         if self.candidates.len() >= MOST_CAUSES {
             self.candidates.retain(|_, candidate| candidate.clients.len() > 1);
             self.candidates.extract_if(|_, _| true).take(MOST_CAUSES / 10).for_each(drop);
@@ -134,7 +141,7 @@ impl DriftDetector {
         let candidate = self.candidates.entry(cause.clone()).or_insert_with(fresh);
         let checked = anomaly.checked.saturating_sub(candidate.checked_before);
         let is_rare = candidate.clients.len() >= CLIENTS && candidate.requests * ONE_IN < checked;
-        if is_rare || now.saturating_duration_since(candidate.since) > WINDOW {
+        if is_rare || !is_recent(&candidate.since) {
             *candidate = fresh();
         }
         candidate.requests += 1;

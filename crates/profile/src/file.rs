@@ -53,7 +53,13 @@ impl Learner {
     /// Opens what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let file = ModelFile::from_bytes(bytes, Self::KIND, Self::VERSION)?;
-        postcard::from_bytes(&file.get::<u8>("sample")?).map_err(damaged)
+        let mut learner: Self =
+            postcard::from_bytes(&file.get::<u8>("sample")?).map_err(damaged)?;
+        // Only the sample of a site that was relearned has this.
+        if let Ok(earlier) = file.get::<u8>("earlier") {
+            learner.earlier = Some(Profile::from_bytes(&earlier)?.into());
+        }
+        Ok(learner)
     }
 
     /// Replaces `path` in one step.
@@ -71,6 +77,9 @@ impl Learner {
         let bytes = postcard::to_stdvec(self).expect("every collection has a length");
         let mut file = ModelFile::new(Self::KIND, Self::VERSION, "learner");
         file.put("sample", &[bytes.len()], &bytes);
+        if let Some(earlier) = self.earlier.as_ref().map(|earlier| earlier.to_bytes()) {
+            file.put("earlier", &[earlier.len()], &earlier);
+        }
         file
     }
 }

@@ -1,12 +1,15 @@
 //! Samples traffic to learn from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::fit;
+use crate::forget::Forgotten;
 use crate::observation::{Observation, Sampled};
 use crate::profile::Profile;
+use crate::visit::Visit;
 
 /// The sample's size in memory. Between two trims it grows by a quarter of this.
 const BUDGET: usize = 64 << 20;
@@ -23,6 +26,9 @@ const PER_CLIENT: usize = 50;
 pub struct Learner {
     sample: BTreeMap<u64, Box<Sampled>>,
     tally: Tally,
+    /// What was known when a site was last relearned. Its file keeps this apart.
+    #[serde(skip)]
+    pub(crate) earlier: Option<Arc<Profile>>,
     #[serde(skip)]
     untrimmed_bytes: usize,
     /// The rank from which the last trim had no room, for a route or (under `None`) for any.
@@ -35,7 +41,7 @@ pub struct Learner {
 pub struct Tally {
     /// Taken as normal.
     pub learned: u64,
-    /// Left out because the detector flagged them.
+    /// Left out because the detector or the profile flagged them.
     pub flagged: u64,
     /// Left out because the site answered with a status of 400 or more.
     pub refused: u64,
@@ -52,7 +58,7 @@ impl Learner {
     /// Learns from a record of a file. `rank` is a hash of the whole record, so that the same files
     /// always give the same profile.
     pub fn add_record(&mut self, observation: Observation, rank: u64) {
-        if observation.status.is_some_and(|status| status >= 400) {
+        if observation.is_refused() {
             self.tally.refused += 1;
             return;
         }
@@ -76,13 +82,46 @@ impl Learner {
         self.tally.flagged += other.tally.flagged;
         self.tally.refused += other.tally.refused;
         self.tally.labelled_attacks += other.tally.labelled_attacks;
+        self.earlier = self.earlier.take().or(other.earlier);
         other.sample.into_iter().for_each(|(rank, kept)| self.keep(rank, *kept));
     }
 
-    /// Starts one site afresh, as after a new release.
-    pub fn forget(&mut self, site: &str) {
-        self.sample.retain(|_, kept| kept.observation.site != site);
+    /// Accepts a new release of one site of the `current` profile. Its endpoints raise no anomaly
+    /// until they are ready again, and then take what they took before as well.
+    pub fn relearn(&mut self, site: &str, current: &Profile) {
+        let own =
+            self.sample.extract_if(.., |_, kept| current.serves(site, &kept.observation.site));
+        let own = Vec::from_iter(own);
+        let held = own.iter().filter_map(|(_, kept)| kept.observation.held());
+        let changes: BTreeSet<String> =
+            held.filter(|(_, is_of_release)| *is_of_release).map(|it| it.0.to_owned()).collect();
         self.full_from.clear();
+        for (rank, kept) in own {
+            if kept.observation.held().is_some_and(|(causes, _)| changes.contains(causes)) {
+                let mut observation = kept.observation;
+                observation.flag = None;
+                self.keep(rank, Sampled::new(observation, false));
+            }
+        }
+        self.earlier = Some(Arc::new(current.reopened(site)));
+    }
+
+    /// Drops the anomalous requests to one site of the `current` profile, so that no later release
+    /// brings them back.
+    pub fn dismiss(&mut self, site: &str, current: &Profile) {
+        self.remove(|it| it.held().is_some() && current.serves(site, &it.site));
+    }
+
+    /// Drops the requests that taught the `current` profile one thing.
+    pub fn forget(&mut self, thing: &Forgotten, current: &Profile) {
+        self.remove(|observation| thing.was_taught_by(observation, current));
+        self.earlier = self.earlier.as_ref().map(|earlier| Arc::new(earlier.without(thing)));
+    }
+
+    /// The sampled requests, without those that were stopped before the site could accept them.
+    pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
+        let all = self.sample.values().filter(|kept| !kept.is_attack).map(|kept| &kept.observation);
+        all.filter(|it| it.flag.is_none() || it.status.is_some()).map(Visit)
     }
 
     /// What became of the requests so far.
@@ -93,7 +132,14 @@ impl Learner {
     /// Fits a profile to what has been seen so far, on all cores. Learning can go on afterwards.
     pub fn profile(&mut self) -> Profile {
         self.trim();
-        fit::profile(&self.sample)
+        let mut profile = fit::profile(&self.sample);
+        self.earlier.iter().for_each(|earlier| profile.absorb(earlier));
+        profile
+    }
+
+    fn remove(&mut self, is_unwanted: impl Fn(&Observation) -> bool) {
+        self.sample.retain(|_, kept| !is_unwanted(&kept.observation));
+        self.full_from.clear();
     }
 
     fn keep(&mut self, rank: u64, mut new: Sampled) {

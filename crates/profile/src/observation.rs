@@ -7,6 +7,7 @@ use bartizan_request::path::is_id;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
+use crate::anomaly::Anomaly;
 use crate::paper::Sample;
 use crate::read::path::Path;
 use crate::read::shape::{Shape, fingerprint};
@@ -51,7 +52,11 @@ pub(crate) struct Value {
     name_length: u8,
 }
 
-/// What the detector found in the request.
+/// The classes of a [`Flag`] that holds an anomalous request back from learning, without and with a
+/// release to explain it. Its field is a hash of the deviations.
+const HELD: [&str; 2] = ["anomaly", "release"];
+
+/// What the detector or the profile found in the request.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Flag {
     pub field: String,
@@ -60,13 +65,42 @@ pub(crate) struct Flag {
 }
 
 impl Observation {
+    /// Keeps an anomalous request from being learned. If it `is_of_release`, it is learned once the
+    /// operator accepts that release, and so are the earlier requests that deviated in the same way.
+    pub fn hold(&mut self, anomaly: &Anomaly, is_of_release: bool) {
+        let causes = anomaly.deviations.iter().fold(0, |all, deviation| all ^ deviation.cause);
+        let class = HELD[usize::from(is_of_release)].to_owned();
+        self.flag = Some(Flag { field: format!("{causes:x}"), class, text: 0 });
+    }
+
+    /// Keeps it from being learned, because its client is challenged.
+    pub fn hold_for_client(&mut self) {
+        self.flag = Some(Flag { field: String::new(), class: HELD[0].to_owned(), text: 0 });
+    }
+
+    /// For a request that [is held](Self::hold), its deviations and whether a release explains them.
+    pub(crate) fn held(&self) -> Option<(&str, bool)> {
+        let flag = self.flag.as_ref().filter(|flag| HELD.contains(&&*flag.class))?;
+        Some((&flag.field, flag.class == HELD[1]))
+    }
+
+    /// Whether the site answered with an error, so that it teaches nothing.
+    pub fn is_refused(&self) -> bool {
+        self.status.is_some_and(|status| status >= 400)
+    }
+
+    /// The [key](client_key) of its client, if that is known.
+    pub fn client(&self) -> Option<u64> {
+        self.client
+    }
+
     pub(crate) fn name_of(&self, value: &Value) -> &[u8] {
         let start = value.name_start as usize;
         self.names.get(start..start + usize::from(value.name_length)).unwrap_or_default()
     }
 
     /// About how much memory it takes.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         let text = |segment: &Segment| segment.text.as_ref().map_or(0, |text| text.len() + 16);
         size_of::<Self>()
             + 200
@@ -103,12 +137,14 @@ impl Sampled {
             route.update(b"/");
         }
         route.update(&[is_attack.into(), observation.shows_body.into()]);
+        // Anomalies have a share of their own, so that they crowd out nothing that is learned.
+        route.update(if observation.held().is_some() { b"held" } else { b"" });
         Self { route: route.digest(), observation, copies: 1, is_attack }
     }
 }
 
 /// Identifies a client. An IPv6 client is its /64, since one subscriber has all of that.
-pub(crate) fn client_key(address: IpAddr) -> u64 {
+pub fn client_key(address: IpAddr) -> u64 {
     match address.to_canonical() {
         IpAddr::V4(address) => xxh3_64(&address.octets()),
         IpAddr::V6(address) => xxh3_64(&address.octets()[..8]),

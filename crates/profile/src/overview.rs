@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use crate::endpoint::Endpoint;
+use crate::forget::character_names;
 use crate::parameter::Parameter;
-use crate::{EndpointId, Profile, ProposedExclusion};
+use crate::{CheckView, EndpointId, Profile, ProposedExclusion, progress};
 
 /// One site of a profile.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +44,8 @@ pub struct EndpointView {
     pub has_svm: bool,
     /// The path's wildcards, then the query's and the body's parameters.
     pub parameters: Vec<ParameterView>,
+    /// The active checks, and then those that wait.
+    pub checks: Vec<CheckView>,
 }
 
 /// One parameter of an endpoint.
@@ -52,6 +55,8 @@ pub struct ParameterView {
     pub field: String,
     /// Such as "2 to 4 digits".
     pub learned: String,
+    /// What its values were made of, such as `digits` and `-`.
+    pub characters: Vec<String>,
     /// The share of requests that had it.
     pub presence: f32,
     /// Whether leaving it out is an anomaly.
@@ -78,19 +83,23 @@ impl Profile {
     }
 }
 
+impl EndpointView {
+    /// How many of its checks wait for nothing.
+    pub fn active_checks(&self) -> usize {
+        self.checks.iter().filter(|check| check.waits_for.is_none()).count()
+    }
+}
+
 fn view(endpoint: &Endpoint) -> EndpointView {
     let parts = [("query", &endpoint.query), ("body", &endpoint.body)];
-    let describe = |place: &str, parameter: &Parameter| ParameterView {
-        field: format!("{place}:{}", parameter.name),
+    let describe = |(field, parameter): (String, &Parameter)| ParameterView {
+        field,
         learned: parameter.describe(),
+        characters: character_names(parameter.seen_characters),
         presence: parameter.presence,
         required: parameter.is_required,
         judged: endpoint.is_ready && parameter.is_judged(),
     };
-    let wildcards = endpoint.wildcards.iter().map(|(_, wildcard)| describe("path", wildcard));
-    let named = parts
-        .iter()
-        .flat_map(|(place, part)| part.parameters.iter().map(|one| describe(place, one)));
     EndpointView {
         id: endpoint.id.clone(),
         ready: endpoint.is_ready,
@@ -99,6 +108,7 @@ fn view(endpoint: &Endpoint) -> EndpointView {
         shown: parts.iter().filter(|(_, part)| part.is_shown).map(|(place, _)| *place).collect(),
         closed: parts.iter().filter(|(_, part)| part.is_closed).map(|(place, _)| *place).collect(),
         has_svm: endpoint.classifier.is_some(),
-        parameters: wildcards.chain(named).collect(),
+        parameters: endpoint.fields().map(describe).collect(),
+        checks: progress::checks(endpoint),
     }
 }

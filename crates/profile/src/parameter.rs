@@ -30,6 +30,12 @@ pub(crate) struct Parameter {
     pub is_never_a_word: bool,
     /// The sorted fingerprints of an enumeration's values; empty for any other parameter.
     pub choices: Vec<u16>,
+    /// How many values the rule rests on. Profiles of the first release do not say.
+    #[serde(default)]
+    pub evidence: Option<u32>,
+    /// Whether enough values were seen to say that it holds names or numbers, and no prose.
+    #[serde(default)]
+    pub is_compact: bool,
 }
 
 /// How a value departs from the rule.
@@ -67,7 +73,7 @@ impl Parameter {
                 _ if unseen & (CONTROL | shape::marks(b"%")) != 0 => Feature::Encoding,
                 _ => Feature::Type,
             };
-            (feature, format!("has {}", characters(unseen)))
+            (feature, format!("has {}", new_characters(unseen)))
         } else if !self.has_length_of(value) {
             let this = match value.len() {
                 0 => "is empty".to_owned(),
@@ -81,7 +87,7 @@ impl Parameter {
         } else if self.is_unexpected_word(value) {
             (Feature::Type, "has only letters".to_owned())
         } else if new.repeats != 0 {
-            (Feature::Type, format!("has {} more than once", characters(new.repeats)))
+            (Feature::Type, format!("has {} more than once", new_characters(new.repeats)))
         } else {
             let pair = new.pairs.trailing_zeros() as usize % 64;
             let this = match (pair / 8, pair % 8) {
@@ -97,6 +103,24 @@ impl Parameter {
             likely: AttackKind::of_value(value, unseen, is_huge),
             words: format!("was always {}; this {this}", self.describe()),
         }
+    }
+
+    /// Whether a character that it never held is news. Only the start of a long value is observed,
+    /// so nothing is known of such a parameter.
+    #[inline]
+    pub fn is_guarded(&self) -> bool {
+        (self.is_compact || self.traits.is_some())
+            && usize::from(self.seen_lengths.1) <= shape::PREFIX
+    }
+
+    /// Whether it [is guarded](Self::is_guarded), and `value` has a character that it never held.
+    #[inline]
+    pub fn is_breached_by(&self, value: &[u8]) -> bool {
+        self.is_guarded() && self.unseen(value) != 0
+    }
+
+    pub fn unseen(&self, value: &[u8]) -> u64 {
+        shape::characters(shape::without_null(value)) & !self.seen_characters
     }
 
     pub fn is_judged(&self) -> bool {
@@ -142,7 +166,12 @@ impl Parameter {
 
     fn new_traits(&self, value: &[u8]) -> CharStats {
         self.traits.map_or_else(CharStats::default, |normal| {
-            let own = CharStats::of(value);
+            let own = if normal.pairs & normal.repeats == u64::MAX {
+                let characters = shape::characters(&value[..value.len().min(shape::PREFIX)]);
+                CharStats { characters, ..CharStats::default() }
+            } else {
+                CharStats::of(value)
+            };
             CharStats {
                 characters: own.characters & !normal.characters,
                 repeats: own.repeats & !normal.repeats,
@@ -152,20 +181,38 @@ impl Parameter {
     }
 }
 
+/// Sets of characters that have a name.
+pub(crate) const NAMED_CHARACTERS: [(u64, &str); 5] = [
+    (LETTER, "letters"),
+    (NON_ASCII, "characters outside ASCII"),
+    (DIGIT, "digits"),
+    (SPACE, "spaces"),
+    (CONTROL, "control characters"),
+];
+
+/// Such as `letters and .-`, to stand in brackets.
 fn characters(bits: u64) -> String {
-    let named = [
-        (LETTER, "letters"),
-        (NON_ASCII, "characters outside ASCII"),
-        (DIGIT, "digits"),
-        (SPACE, "spaces"),
-        (CONTROL, "control characters"),
-    ];
-    let mut parts: Vec<String> =
-        named.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, name)| (*name).into()).collect();
-    let marks = (0..).zip(PUNCTUATION).filter(|(bit, _)| bits >> bit & 1 == 1);
+    list_characters(bits, |marks| marks)
+}
+
+/// Such as `letters and the character "-"`, to end a sentence.
+pub(crate) fn new_characters(bits: u64) -> String {
+    list_characters(bits, |marks| {
+        format!("the character{} \"{marks}\"", if marks.len() == 1 { "" } else { "s" })
+    })
+}
+
+pub(crate) fn punctuation(bits: u64) -> impl Iterator<Item = char> {
+    let marks = (0..).zip(PUNCTUATION).filter(move |(bit, _)| bits >> bit & 1 == 1);
+    marks.map(|(_, &mark)| char::from(mark))
+}
+
+fn list_characters(bits: u64, write_marks: fn(String) -> String) -> String {
+    let named = NAMED_CHARACTERS.iter().filter(|(bit, _)| bits & bit != 0);
+    let mut parts: Vec<String> = named.map(|(_, name)| (*name).into()).collect();
     match (bits & ALL_PUNCTUATION).count_ones() {
         0 => {}
-        1..=8 => parts.push(marks.map(|(_, &mark)| char::from(mark)).collect()),
+        1..=8 => parts.push(write_marks(punctuation(bits).collect())),
         _ => parts.push("punctuation".into()),
     }
     match parts.split_last() {

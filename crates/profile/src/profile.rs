@@ -1,24 +1,30 @@
 //! A fitted profile: for each site, a tree of routes with their endpoints.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bartizan_request::path::is_id;
 use serde::{Deserialize, Serialize};
 
-use crate::endpoint::{Endpoint, ProposedExclusion};
+use crate::endpoint::{Endpoint, EndpointId, ProposedExclusion};
+use crate::observation::Observation;
 
 /// What is normal on some sites. It holds routes, parameter names and statistics, and no value.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Profile {
     /// By host. A source that names no host is filed under the empty name.
     pub(crate) sites: BTreeMap<Arc<str>, Site>,
     /// The site for requests to a host that has none, if there is no doubt which.
     pub(crate) main_site: Option<Arc<str>>,
+    /// The sampled requests for hosts that only one client asked for.
+    #[serde(default)]
+    pub(crate) lone_requests: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Site {
     pub requests: u64,
     /// The share of requests whose path nobody else asked for.
@@ -31,7 +37,7 @@ pub(crate) struct Site {
 }
 
 /// One step of the site's paths.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Node {
     /// Whether new paths and methods had stopped turning up here.
@@ -56,6 +62,44 @@ pub(crate) struct SiteMatch<'a> {
 }
 
 impl Profile {
+    /// The hosts that it knows.
+    pub fn site_names(&self) -> impl Iterator<Item = &str> {
+        self.sites.keys().map(|name| &**name)
+    }
+
+    /// How many sampled requests taught nothing, because their host had no second client.
+    pub fn lone_requests(&self) -> u64 {
+        self.lone_requests
+    }
+
+    /// Goes on with the counts of checked requests of the profile that it replaces, by which a
+    /// [`DriftDetector`](crate::DriftDetector) tells how common a deviation is.
+    pub fn continue_counts(&self, replaced: &Self) {
+        let counts: BTreeMap<&EndpointId, u64> =
+            replaced.endpoints().map(|one| (&one.id, one.checked.load(Relaxed))).collect();
+        for endpoint in self.endpoints() {
+            endpoint.checked.store(counts.get(&endpoint.id).copied().unwrap_or(0), Relaxed);
+        }
+    }
+
+    fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
+        self.sites.values().flat_map(|site| site.root.all_endpoints())
+    }
+
+    /// Whether requests for `host` are checked against `site`.
+    pub(crate) fn serves(&self, site: &str, host: &str) -> bool {
+        host == site || self.site_for(host).is_some_and(|matched| **matched.name == *site)
+    }
+
+    /// The endpoint that a sampled request was for.
+    pub(crate) fn endpoint_of(&self, observation: &Observation) -> Option<&Endpoint> {
+        let root = &self.site_for(&observation.site)?.site.root;
+        let mut segments = observation.segments.iter().map(|one| one.text.as_deref());
+        let node =
+            segments.try_fold(root, |node, text| node.child(text.unwrap_or("0").as_bytes()))?;
+        node.endpoint(&observation.method).map(|endpoint| &**endpoint)
+    }
+
     /// An unknown host falls back to the main site, so that a made-up `Host` cannot switch the
     /// profile off and a test on loopback is still checked.
     pub(crate) fn site_for(&self, host: &str) -> Option<SiteMatch<'_>> {
@@ -89,6 +133,22 @@ impl Node {
 
     pub fn endpoint(&self, method: &str) -> Option<&Arc<Endpoint>> {
         self.endpoints.iter().find(|endpoint| endpoint.id.method == method)
+    }
+
+    /// The endpoint that `segments` lead to, if any of them may stand where an id belongs.
+    pub fn with_odd_ids(&self, segments: &[Cow<'_, [u8]>], method: &str) -> Option<&Arc<Endpoint>> {
+        let mut segments = segments.iter();
+        let node = segments.try_fold(self, |node, next| node.child(next).or(node.id.as_deref()))?;
+        node.endpoint(method)
+    }
+
+    /// Calls `change` with this node and every one below it.
+    pub fn for_each_mut(&mut self, change: &mut impl FnMut(&mut Self)) {
+        change(self);
+        let named = self.named.iter_mut().map(|(_, node)| node);
+        for child in named.chain(self.id.as_deref_mut()).chain(self.other.as_deref_mut()) {
+            child.for_each_mut(change);
+        }
     }
 
     /// Every endpoint here and below.

@@ -53,7 +53,8 @@ pub async fn run(state: &State) {
         report_replacements(state),
         rates,
         digests,
-        state.drift.announce(&state.store, &state.alerter),
+        state.histories.run(&state.store),
+        state.drift.announce(&state.store, &state.alerter, &state.learner),
         state.learner.run(&state.store, || state.settings.load().learns)
     );
 }
@@ -62,6 +63,7 @@ pub async fn run(state: &State) {
 pub async fn finish(state: &State) {
     let (written, ..) = tokio::join!(
         timeout(SHUTDOWN_TIMEOUT, state.recorder.flush(&state.store)),
+        timeout(SHUTDOWN_TIMEOUT, state.histories.flush(&state.store)),
         timeout(SHUTDOWN_TIMEOUT, state.alerter.flush()),
         timeout(SHUTDOWN_TIMEOUT, state.learner.flush(&state.store, state.settings.load().learns)),
     );

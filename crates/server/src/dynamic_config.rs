@@ -135,7 +135,8 @@ impl DynamicConfig {
             warn!("cannot run the candidate model: {error}");
             None
         });
-        settings.learns = setup.config.learn || self.profiles.is_relearning();
+        let by_default = self.profiles.learns_by_default(setup.profile.is_some());
+        settings.learns = setup.config.learn.unwrap_or(by_default);
         let profile =
             self.profiles.profile.as_ref().or(setup.profile.as_ref().map(|it| &it.profile));
         settings.policy = Arc::new(policy(active).with_profile(profile.cloned()));

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use bartizan_event::{Event, Time};
-use bartizan_policy::{Flagged, Group, Proposal, Review, Site, SiteExclusion};
+use bartizan_event::Event;
+use bartizan_policy::{Flagged, Proposal, SiteExclusion};
 use bartizan_store::{ExclusionDraft, Filter, Store};
 use serde::Serialize;
 
@@ -34,30 +34,6 @@ pub struct Coverage {
     pub events: Vec<Event>,
     /// False if older events were not tried.
     pub is_complete: bool,
-}
-
-/// What a report reads and shows.
-pub struct Scope<'a> {
-    /// Older events are not read.
-    pub since: Time,
-    /// How many of the latest events are read.
-    pub latest: u32,
-    /// How many groups are shown.
-    pub most_groups: usize,
-    /// What their file excludes is left out, as is what the stored exclusions cover.
-    pub sites: &'a [Site],
-}
-
-/// What monitor mode would have blocked, as proposed exclusions.
-pub struct Report {
-    /// In the order of [`Review::ranked`].
-    pub groups: Vec<Group>,
-    /// How many would-be blocks were read.
-    pub requests: u64,
-    /// How many of them are excluded by now.
-    pub excluded: u64,
-    /// Groups past [`Scope::most_groups`].
-    pub left_out: usize,
 }
 
 /// The newest first.
@@ -180,20 +156,6 @@ pub fn narrowed(filter: Filter, rule: &Proposal) -> Result<Filter, Error> {
         test: Some(Arc::new(covers)),
         ..filter
     })
-}
-
-/// Groups what monitor mode would have blocked.
-pub async fn report(store: &Store, scope: Scope<'_>) -> Result<Report, Error> {
-    let (stored, mut review) = (load(store, drop).await?, Review::default());
-    let add = |group| review.add(group, scope.sites, &stored);
-    store.monitored_groups(scope.since, scope.latest, add).await?;
-    let (requests, excluded, ranked) = (review.requests, review.excluded, review.ranked());
-    let (left_out, mut groups) = (ranked.len().saturating_sub(scope.most_groups), Vec::new());
-    for count in ranked.into_iter().take(scope.most_groups) {
-        // The event may have been pruned since it was counted.
-        groups.extend(store.event(count.example()).await?.map(|it| count.with_example(it)));
-    }
-    Ok(Report { groups, requests, excluded, left_out })
 }
 
 impl Coverage {

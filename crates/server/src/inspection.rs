@@ -3,15 +3,19 @@
 use bartizan_policy::{Conclusion, Inspection, Route, Verdict};
 use bartizan_profile::Detail;
 
+use crate::profiles::LiveLearner;
+
 pub struct Inspector(pub Inspection);
 
 impl Inspector {
-    pub fn new(route: &Route<'_>, learns: bool) -> Self {
-        Self(if learns {
-            Inspection::observing(route, Detail::Shapes)
-        } else {
-            Inspection::new(route)
-        })
+    /// With a `learner`, it observes the request if that has room for it.
+    pub fn new(route: &Route<'_>, learner: Option<&LiveLearner>) -> Self {
+        let mut inspection = Inspection::new(route);
+        let (client, is_well_known) = (route.client.address(), inspection.is_well_known());
+        if learner.is_some_and(|learner| learner.sampler.admits(client, is_well_known)) {
+            inspection.observe(route, Detail::Shapes);
+        }
+        Self(inspection)
     }
 }
 

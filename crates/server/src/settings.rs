@@ -99,7 +99,7 @@ impl Settings {
         if role == Role::Proxy {
             check_upstreams(config)?;
         }
-        if config.learn && setup.profile.is_some() {
+        if config.learn == Some(true) && setup.profile.is_some() {
             return Err(SetupError::TwoProfiles);
         }
         let watch = config.watch.clone().map(Arc::new);
@@ -154,7 +154,7 @@ impl Settings {
             deployment: Deployment::of(config).into(),
             configured_model: config.model.clone(),
             shadow: None,
-            learns: config.learn,
+            learns: config.learn.unwrap_or(setup.profile.is_none()),
             watch,
             shield: None,
             watcher: None,

@@ -6,6 +6,7 @@ use bartizan_alerts::Alerter;
 use bartizan_policy::{AccessControl, Tracker};
 use bartizan_store::{Recorder, Store};
 
+use crate::histories::Histories;
 use crate::metrics::Metrics;
 use crate::pass::Passes;
 use crate::profiles::{DriftMonitor, LiveLearner};
@@ -20,6 +21,7 @@ pub struct State {
     pub passes: Passes,
     pub drift: DriftMonitor,
     pub learner: LiveLearner,
+    pub histories: Histories,
     pub recorder: Arc<Recorder>,
     pub store: Store,
     pub alerter: Alerter,
@@ -38,6 +40,7 @@ impl State {
             passes,
             drift,
             learner,
+            histories: Histories::default(),
             recorder,
             store,
             alerter,

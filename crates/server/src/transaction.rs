@@ -42,6 +42,8 @@ pub struct Transaction<'a> {
     passed: RefCell<Vec<Event>>,
     /// What the profile can learn from the request. It waits for the status too.
     observation: Cell<Option<Box<Observation>>>,
+    /// Whether it counts for its client's history, if the application accepts it.
+    is_ordinary: Cell<bool>,
     /// Rate limits that wait for it as well.
     pending: RefCell<PendingCounts>,
     /// `None` if its client is never challenged.
@@ -71,6 +73,7 @@ impl<'a> Transaction<'a> {
             started: Instant::now(),
             passed: RefCell::default(),
             observation: Cell::default(),
+            is_ordinary: Cell::default(),
             pending: RefCell::default(),
             tracked: None,
         }
@@ -99,7 +102,8 @@ impl<'a> Transaction<'a> {
         }
         self.enforce(route, access.check_ban(route, now).map(Rejection::from))?;
         self.tracked = Tracked::new(self.state, route, head, is_proxy);
-        let mut inspector = Inspector::new(route, settings.learns && self.is_traffic);
+        let mut inspector =
+            Inspector::new(route, (settings.learns && self.is_traffic).then_some(learner));
         self.apply_rules(route, &inspector.0.take_rules(), &CountedValues::default())?;
 
         let limits = BodyLimits {
@@ -129,11 +133,18 @@ impl<'a> Transaction<'a> {
             Ok(conclusion) => conclusion.and_then(|conclusion| self.conclude(*conclusion)),
             Err(limit) => Some(limit.into()),
         };
+        self.is_ordinary.set(route.site.mode == Mode::Monitor && rejection.is_none());
         // An attack is blocked as an attack, and what a held client sends is not learned as normal.
-        let rejection = rejection.or_else(|| challenge.inspect(|_| self.observation.set(None)));
+        let rejection = rejection.or_else(|| {
+            challenge.inspect(|_| {
+                self.observation.get_mut().iter_mut().for_each(|it| it.hold_for_client())
+            })
+        });
         self.enforce(route, rejection).inspect_err(|rejection| {
-            // A blocked attack tells where the site's users may send code.
-            if let (Some(observation), Reason::Attack) = (self.observation.take(), rejection.reason)
+            // A blocked attack tells where the site's users may send code, and a blocked anomaly
+            // may turn out to be part of a release.
+            if let (Some(observation), Reason::Attack | Reason::Anomaly) =
+                (self.observation.take(), rejection.reason)
             {
                 learner.offer(*observation);
             }
@@ -229,23 +240,30 @@ impl<'a> Transaction<'a> {
             rejection.rule.as_deref(),
         );
         logging::event(&event);
+        if let (Some(client), Some(_)) = (self.client, event.finding()) {
+            self.state.histories.count_flagged(client);
+            self.state.learner.save_soon();
+        }
         self.passed.borrow_mut().push(event);
     }
 
     /// Rejects an attack, or an anomaly on an enforced endpoint. Notes other anomalies and near misses.
     fn conclude(&self, conclusion: Conclusion) -> Option<Rejection> {
-        let Conclusion { verdict, near_miss, anomaly, observation, .. } = conclusion;
-        self.observation.set(observation.map(|mut observation| {
-            observation.shows_body = self.body_seen && !matches!(self.role, Role::ForwardAuth(_));
-            Box::new(observation)
-        }));
+        let Conclusion { verdict, near_miss, anomaly, mut observation, .. } = conclusion;
         let anomaly = anomaly.and_then(|mut anomaly| {
             // A body parameter is not missing if the proxy did not show the body.
             anomaly.deviations.retain(|it| self.body_seen || it.place != Place::Body);
             anomaly.deviations.first()?;
             let response = self.state.drift.respond(&mut anomaly, self.client, self.started);
+            if let Response::Propose(_) | Response::Pass = response {
+                observation.iter_mut().for_each(|observation| observation.hold(&anomaly, true));
+            }
             Some((response, anomaly_finding(&anomaly)))
         });
+        self.observation.set(observation.map(|mut observation| {
+            observation.shows_body = self.body_seen && !matches!(self.role, Role::ForwardAuth(_));
+            Box::new(observation)
+        }));
         let (reason, finding) = match (anomaly, near_miss) {
             (Some((Response::Block, finding)), _) => return Some(Rejection::anomaly(finding)),
             (Some((Response::Record, finding)), _) => (Reason::Anomaly, finding),
@@ -264,9 +282,11 @@ impl<'a> Transaction<'a> {
     /// Stores the events of a request that passed, and learns from it.
     fn store_passed(&self, status: Option<u16>) {
         // Only a proxy ever hears whether the application took the request.
-        if let Some(mut observation) = self.observation.take()
-            && (status.is_some() || self.role != Role::Proxy)
-        {
+        let is_answered = status.is_some() || self.role != Role::Proxy;
+        if self.is_ordinary.take() && is_answered && status.is_none_or(|status| status < 400) {
+            self.client.inspect(|&client| self.state.histories.count_ordinary(client));
+        }
+        if let Some(mut observation) = self.observation.take().filter(|_| is_answered) {
             observation.status = status;
             self.state.learner.offer(*observation);
         }

@@ -61,3 +61,11 @@ CREATE TABLE allowed (network TEXT PRIMARY KEY, time BIGINT NOT NULL, note TEXT 
 CREATE TABLE modes (site TEXT PRIMARY KEY, mode TEXT NOT NULL);
 -- What the latest `serve` was configured with, as JSON. It has at most one row.
 CREATE TABLE deployment (slot BIGINT PRIMARY KEY, description TEXT NOT NULL);
+
+-- What else the clients sent that monitor mode has flagged.
+CREATE TABLE histories (
+    network TEXT PRIMARY KEY,
+    time BIGINT NOT NULL,
+    ordinary BIGINT NOT NULL,
+    flagged BIGINT NOT NULL
+);

@@ -1,9 +1,13 @@
 //! False alarms and misses that the operator confirmed. They outlive their events.
 
+use bartizan_event::Class;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::storable;
 use crate::{Error, Event, Result, Store, Time};
+
+/// An event keeps this much of a field on each side of its evidence. With less, the field ended there.
+const MARGIN: usize = 32;
 
 /// What the operator says that a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +34,43 @@ pub struct Feedback {
     pub time: Time,
 }
 
+/// Why a model cannot learn a label from an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unteachable {
+    /// The profile or a rule decided, or the field was a password.
+    #[error("this event holds no text that a model could learn from")]
+    NoText,
+    /// Secrets were taken out of its text.
+    #[error(
+        "this event holds the field's text only with parts masked, so a model would learn another \
+         text. Exclude the field, or give the real text: `bartizan feedback LABEL --value TEXT`"
+    )]
+    Masked,
+    /// Its text goes on beyond what was kept.
+    #[error(
+        "this event holds only an excerpt of the field, so a model that learned it could still block \
+         the whole. Exclude the field, or give the whole text: `bartizan feedback benign --value TEXT`"
+    )]
+    Cut,
+}
+
 impl Label {
+    /// The text of an event that would teach a model this label. An excerpt of an attack is an
+    /// attack, but a harmless text may be flagged again in the part that was cut off.
+    pub fn text_of(self, event: &Event) -> std::result::Result<String, Unteachable> {
+        let (finding, text) = event.finding().zip(event.excerpt()).ok_or(Unteachable::NoText)?;
+        let context = &finding.context;
+        // The evidence of a value that the profile helped to block is a sentence about it.
+        if context.flagged.iter().any(|(_, class)| *class == Class::Anomaly) {
+            return Err(Unteachable::NoText);
+        }
+        if text.contains("***") || finding.field.starts_with("cookie") && text.contains('*') {
+            return Err(Unteachable::Masked);
+        }
+        let is_cut = context.before.len().max(context.after.len()) >= MARGIN;
+        if self == Self::Benign && is_cut { Err(Unteachable::Cut) } else { Ok(text) }
+    }
+
     fn named(name: &str) -> Self {
         if name == Self::Attack.as_str() { Self::Attack } else { Self::Benign }
     }
@@ -44,11 +84,10 @@ impl Label {
 impl Store {
     /// Labels an event's text, for later training.
     pub async fn confirm(&self, event: &Event, label: Label) -> Result<()> {
-        let nothing = || Error::refused("this event holds no text that a model could learn from");
         self.add_feedback(&Feedback {
             label,
             class: (label == Label::Attack).then(|| event.kind().to_owned()),
-            value: event.excerpt().ok_or_else(nothing)?,
+            value: label.text_of(event).map_err(|why| Error::refused(why.to_string()))?,
             id: event.id.clone(),
             time: Time::now(),
         })

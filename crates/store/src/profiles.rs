@@ -21,7 +21,7 @@ pub struct ProfileOrigin {
     pub file_name: Option<String>,
     /// When it was put in force.
     pub time: Time,
-    /// When the operator last asked to relearn. Learning goes on from then.
+    /// When the operator last asked to relearn, or to forget something.
     pub relearned: Option<Time>,
 }
 
@@ -35,8 +35,19 @@ pub struct Fit {
     pub sample: Vec<u8>,
     /// `None` keeps the profile in force.
     pub profile: Option<Vec<u8>>,
-    /// The site that the operator asked to relearn.
-    pub relearned: Option<String>,
+    /// Why the sample changed.
+    pub cause: Revision,
+}
+
+/// Why a sample changed.
+#[derive(Clone, PartialEq)]
+pub enum Revision {
+    /// It took more requests.
+    Traffic,
+    /// The operator took something out of it. Replicas drop what they have not saved.
+    Corrected,
+    /// The operator asked to relearn this site. That ends its proposal as well.
+    Relearned(String),
 }
 
 impl Store {
@@ -66,6 +77,14 @@ impl Store {
             query(statement).execute(&mut *change).await?;
         }
         self.publish(change, &[Topic::PROFILE, Topic::ENFORCEMENT]).await
+    }
+
+    /// Changes the profile that came from a file. The change lasts until another file is offered.
+    pub async fn amend_profile(&self, file: Vec<u8>) -> Result<()> {
+        let mut change = self.begin().await?;
+        let amend = query("UPDATE profile SET time = $1, file = $2 WHERE name <> ''");
+        amend.bind(Time::now().0).bind(file).execute(&mut *change).await?;
+        self.publish(change, &[Topic::PROFILE]).await
     }
 
     /// The revision and the content of the sample of live traffic.
@@ -98,8 +117,10 @@ impl Store {
             query(PROFILE).bind(now).bind(profile).execute(&mut *change).await?;
             topics.push(Topic::PROFILE);
         }
-        if let Some(site) = fit.relearned {
+        if fit.cause != Revision::Traffic {
             query("UPDATE profile SET relearned = $1").bind(now).execute(&mut *change).await?;
+        }
+        if let Revision::Relearned(site) = fit.cause {
             let settle = query("DELETE FROM releases WHERE site = $1").bind(storable(&site));
             settle.execute(&mut *change).await?;
             topics.push(Topic::ENFORCEMENT);

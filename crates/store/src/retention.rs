@@ -67,6 +67,7 @@ impl Store {
             ("DELETE FROM holds WHERE expires < $1", now.0),
             ("DELETE FROM lifts WHERE time < $1", (now - HOUR).0),
             ("DELETE FROM exclusions WHERE removed BETWEEN 1 AND $1", (now - 7 * 24 * HOUR).0),
+            ("DELETE FROM histories WHERE time < $1", oldest),
             ("DELETE FROM differences WHERE time < $1", oldest),
         ] {
             sqlx::query(statement).bind(end).execute(pool).await?;

@@ -37,6 +37,7 @@ pub(crate) const TABLES: &[&str] = &[
     "sample",
     "enforced",
     "releases",
+    "histories",
     "outbox",
     "acme",
 ];

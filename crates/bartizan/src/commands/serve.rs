@@ -49,7 +49,7 @@ pub struct CommonArgs {
     /// The form of the log on standard error [default: text]
     #[arg(long, value_name = "FORMAT", value_parser = one_of::<LogFormat>(&["text", "json"]))]
     log_format: Option<LogFormat>,
-    /// Learn a profile from live traffic, and go on with it after a restart
+    /// Learn a profile from live traffic, in place of a stored file too [default: unless a file is in force]
     #[arg(long, conflicts_with = "profile")]
     learn: bool,
     /// Serve with a model even though its audit found a backdoor
@@ -104,7 +104,7 @@ impl CommonArgs {
         config.admin = self.admin.or(config.admin);
         config.threads = self.threads.or(config.threads);
         config.log_format = self.log_format.unwrap_or(config.log_format);
-        config.learn |= self.learn;
+        config.learn = self.learn.then_some(true).or(config.learn);
         config.allow_backdoored |= self.allow_backdoored;
         config.model = self.policy.model.model.clone().or(config.model.take());
         self.place.lay_over(&mut config);

@@ -1,4 +1,5 @@
 mod acme;
+mod applications;
 mod behaviour;
 mod browser;
 mod django;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use super::{Application, Firewall, get, post, wait_for};
@@ -36,6 +37,22 @@ impl Firewall {
                 serde_json::from_slice(&self.admin("/api/endpoints").body).unwrap();
             listed[0]["requests"].as_u64().filter(|&requests| requests >= at_least)
         })
+    }
+
+    /// Pastes the commands of `report` into a shell, for the groups whose first line is chosen.
+    /// Returns how many there were.
+    pub fn accept_proposals(&self, is_chosen: impl Fn(&str) -> bool) -> usize {
+        let report = self.run(&["report"]);
+        let chosen = report.split("\n\n").filter(|group| is_chosen(group));
+        let commands =
+            Vec::from_iter(chosen.filter_map(|it| it.split_once("if harmless: bartizan ")));
+        for (_, command) in &commands {
+            let line = format!("\"$0\" {} --config bartizan.toml --data-dir .", command.trim_end());
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &line, env!("CARGO_BIN_EXE_bartizan")]).current_dir(self.path(""));
+            assert!(shell.output().unwrap().status.success(), "{line}");
+        }
+        commands.len()
     }
 
     /// Submits a form of the dashboard, and returns the status.

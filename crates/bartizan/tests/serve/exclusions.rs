@@ -90,6 +90,7 @@ fn the_report_tells_a_shared_false_alarm_from_a_probe() {
         Firewall::before(&application, "mode = 'monitor'\ntrusted_proxies = '127.0.0.1'");
     for number in 1..=4 {
         let author = format!("{JSON}\nX-Forwarded-For: 192.0.2.{number}");
+        (0..10).for_each(|_| _ = firewall.ask(get("/pages", &author)));
         firewall.ask(post(
             &format!("/pages/{number}"),
             &author,
@@ -101,7 +102,9 @@ fn the_report_tells_a_shared_false_alarm_from_a_probe() {
     }
     firewall.stored(12);
 
-    let groups = firewall.json(&["report", "--json"]);
+    let groups = wait_for("the histories", || {
+        Some(firewall.json(&["report", "--json"])).filter(|groups| groups[0]["history"] == 40)
+    });
     let keys = ["routes", "fields", "clients", "accepted", "likely_false_alarm"];
     let summary = |at: usize| json!(keys.map(|key| &groups[at][key]));
     assert_eq!(summary(0), json!([["/pages/{id:int}"], ["body:html"], 4, 4, true]));

@@ -18,6 +18,7 @@ mod models;
 mod operations;
 mod pages;
 mod profiles;
+mod review;
 #[path = "../rig/mod.rs"]
 mod rig;
 mod rules;

@@ -101,7 +101,7 @@ fn a_release_is_one_proposal_and_relearning_keeps_what_was_enforced() {
     firewall.run(&["endpoints", "dismiss"]);
     firewall.wait_for_status(&order(1, "EUR47"), 403);
     firewall.shop(0..40, "EUR");
-    assert_eq!(firewall.status(order(1, "EUR47")), 200);
+    assert_eq!(firewall.status(order(1, "EUR47")), 403);
 
     firewall.run(&["endpoints", "relearn"]);
     wait_for("learning", || {
@@ -115,7 +115,7 @@ fn a_release_is_one_proposal_and_relearning_keeps_what_was_enforced() {
     assert_eq!((firewall.status(order(1, "EUR47")), firewall.status(&tenfold)), (200, 403));
     let listed = firewall.run(&["endpoints"]);
     assert!(
-        listed.starts_with("enforced") && listed.ends_with("GET /cart  shop.example\n"),
+        listed.starts_with("enforced") && listed.contains("GET /cart  shop.example\n"),
         "{listed}"
     );
 
@@ -176,4 +176,124 @@ fn forward_auth_enforces_too() {
     firewall.run(&["endpoints", "enforce", "--all"]);
     firewall.wait_for_status(&ask("free"), 403);
     assert_eq!(firewall.status(ask("120")), 200);
+}
+
+#[test]
+fn two_weak_signals_block_by_default_and_odd_values_pass() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, PROXIED);
+    let ask = |client: u32, price: &str, file: &str| {
+        let [price, file] = [price, file].map(|it| percent_encoded(it.as_bytes()));
+        form(client, &format!("/orders/{client}"), &format!("price={price}&file={file}"))
+    };
+    assert_eq!(firewall.status(ask(1, "42 or 1", "a.pdf")), 200);
+    let refusal = wait_for("a profile", || {
+        (2..32).for_each(|it| {
+            _ = firewall.ask(ask(it, &(it * 37).to_string(), &format!("plan-{it}.pdf")))
+        });
+        Some(firewall.ask(ask(1, "42 or 1", "a.pdf"))).filter(|answer| answer.status() == 403)
+    });
+    let event = firewall.event_of(&refusal);
+    assert_eq!(
+        [&event["reason"], &event["class"], &event["field"]],
+        ["attack", "sqli", "body:price"]
+    );
+    let both =
+        "42 or 1 reads as sqli, and price was always 2 to 4 digits; this has letters and spaces";
+    assert_eq!(event["evidence"], both);
+
+    assert_eq!(firewall.status(ask(40, "42", "a.pdf|w")), 403);
+    assert_eq!(firewall.status(form(41, "/orders/7%20or%201", "price=42")), 403);
+    assert_eq!(firewall.status(form(42, "/orders/7?price=42+or+1", "file=a.pdf")), 403);
+    for odd in ["undefined", "12,13", "7)", "Tom's plan (2).pdf", "Q&A.pdf"] {
+        assert_eq!(firewall.status(ask(43, odd, odd)), 200, "{odd}");
+    }
+
+    let id = refusal.event_id();
+    wait_for("the event", || {
+        firewall.attempt(&["exclusions", "add", id]).status.success().then_some(())
+    });
+    firewall.wait_for_status(&ask(44, "42 or 1", "a.pdf"), 200);
+    assert!(!firewall.attempt(&["feedback", "attack", id]).status.success());
+}
+
+#[test]
+fn learning_says_why_it_has_nothing_and_can_be_turned_off() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    firewall.shop(0..40, "");
+    wait_for("the reason", || {
+        let listed = String::from_utf8(firewall.attempt(&["endpoints"]).stdout).unwrap();
+        (listed.contains("all came from one client") && listed.contains("trusted_proxies"))
+            .then_some(())
+    });
+    assert!(firewall.admin("/endpoints").text().contains(">Learning<"));
+    firewall.reload("learn = false");
+    assert!(!firewall.admin("/endpoints").text().contains(">Learning<"));
+}
+
+#[test]
+fn anomalies_are_not_learned_and_count_towards_a_release_across_fits() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, PROXIED);
+    firewall.shop(0..60, "");
+    let mut learned = firewall.wait_until_learned(120);
+    firewall.run(&["endpoints", "enforce", "--all"]);
+    firewall.wait_for_status(&order(100, "-1"), 403);
+    let mut fit = || {
+        firewall.shop(0..1, "");
+        learned = firewall.wait_until_learned(learned + 2);
+        learned
+    };
+
+    (101..104).for_each(|client| assert_eq!(firewall.status(order(client, "-1")), 403));
+    assert_eq!(fit(), 122);
+    let statuses = Vec::from_iter((104..110).map(|client| firewall.status(order(client, "-1"))));
+    assert_eq!(statuses, [403, 403, 403, 200, 200, 200]);
+
+    wait_for("the proposal", || {
+        firewall.attempt(&["endpoints", "dismiss"]).status.success().then_some(())
+    });
+    assert_eq!(fit(), 124);
+    firewall.wait_for_status(&order(110, "-1"), 403);
+    assert!(firewall.run(&["endpoints"]).contains("  blocks   a negative number in query:price\n"));
+}
+
+#[test]
+fn a_learned_character_is_forgotten_with_one_command() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, PROXIED);
+    firewall.shop(60..70, "-");
+    firewall.shop(0..60, "");
+    firewall.wait_until_learned(140);
+    firewall.run(&["endpoints", "enforce", "--all"]);
+    assert_eq!(firewall.status(order(1, "-1")), 200);
+    let forget = ["endpoints", "forget", "GET", "/cart", "query:price", "--character", "-"];
+    firewall.run(&forget);
+    firewall.wait_for_status(&order(1, "-1"), 403);
+    assert_eq!(firewall.status(order(1, "120")), 200);
+    assert!(!firewall.attempt(&forget).status.success());
+}
+
+#[test]
+fn feedback_refuses_text_that_is_not_what_was_sent() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, "");
+    let padding = "We saw this in the log, and wonder what it means. ".repeat(10);
+    let message = percent_encoded(format!("{padding}{XSS} {padding}").as_bytes());
+    let ids = [
+        form(1, "/contact", &format!("message={message}")),
+        get("/", &format!("Cookie: note=hello{XSS}")),
+        get(XSS_QUERY.replace('?', "/?").as_str(), ""),
+    ]
+    .map(|request| firewall.ask(request).event_id().to_owned());
+    firewall.stored(3);
+    for (id, why) in ids.iter().zip(["only an excerpt", "parts masked"]) {
+        let refusal =
+            String::from_utf8(firewall.attempt(&["feedback", "benign", id]).stderr).unwrap();
+        assert!(refusal.contains(why) && refusal.contains("--value"), "{refusal}");
+    }
+    firewall.run(&["feedback", "attack", &ids[0]]);
+    firewall.run(&["feedback", "benign", &ids[2]]);
+    assert_eq!(firewall.json(&["feedback"])[0]["value"], XSS);
 }

@@ -50,7 +50,7 @@ struct Offer {
 /// How the operator has changed the narrowest exclusion.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(super) struct Widening {
+struct Widening {
     route: String,
     every_route: bool,
     every_class: bool,
@@ -59,8 +59,6 @@ pub(super) struct Widening {
     /// It only shows what it would cover.
     #[serde(skip_serializing)]
     preview: bool,
-    #[serde(skip_serializing)]
-    from_review: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -177,8 +175,7 @@ async fn exclude(
     let rule = widening.of(Proposal::for_event(&event).map_err(Failure::refused)?);
     check(&frame, &event, &rule)?;
     let stored = exclusions::add_for(frame.store(), &event, &rule, &widening.note).await?;
-    let back = if widening.from_review { "/review".into() } else { address(&event) };
-    Ok(super::exclusions::added(&back, &stored, &event))
+    Ok(super::exclusions::added(&address(&event), &stored, &event))
 }
 
 async fn confirm(
@@ -210,7 +207,7 @@ fn address(event: &Event) -> String {
 
 impl Widening {
     /// What turns the narrowest exclusion into this one.
-    pub fn to(rule: &Proposal) -> Self {
+    fn to(rule: &Proposal) -> Self {
         Self {
             route: rule.routes.first().cloned().unwrap_or_default(),
             every_route: rule.routes.is_empty(),
@@ -219,7 +216,7 @@ impl Widening {
         }
     }
 
-    pub fn query(&self) -> String {
+    fn query(&self) -> String {
         query_of(self)
     }
 

@@ -1,6 +1,7 @@
 //! The default detector: a cheap prefilter finds suspect spans in a field, and small neural networks
 //! classify each, with the help of lexers that read it as SQL, HTML, a shell command and an address.
 
+mod breakout;
 mod ensemble;
 mod evidence;
 mod file;
@@ -16,6 +17,7 @@ use std::cell::RefCell;
 
 use bartizan_request::Field;
 
+pub use breakout::breakout;
 use ensemble::Ensemble;
 use evidence::{FieldContext, Purpose, Window};
 use prefilter::Prefilter;

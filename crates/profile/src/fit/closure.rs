@@ -14,6 +14,10 @@ const UNDETECTED_PER_FLAGGED: u32 = 5;
 const NOISE_ONE_IN: u32 = 3000;
 /// Rare items count as attacks only if the next commoner item is this many times as common.
 const GAP: u32 = 20;
+/// Below such a gap, so many clients teach nothing together, if they sent it in less than one
+/// request in [`RARE_ONE_IN`].
+pub const FEW_CLIENTS: u32 = 3;
+const RARE_ONE_IN: u32 = 100;
 
 /// A client, or one request where clients are unknown.
 #[derive(Clone, Copy, Debug)]
@@ -33,33 +37,45 @@ pub struct Tolerance {
     pub noise: u32,
     /// Attacks that the detector passed. They are reckoned from those that it flagged.
     pub undetected: u32,
+    /// The requests in which [a few clients](FEW_CLIENTS) may have shown it.
+    pub rare_requests: u32,
 }
 
 impl Tolerance {
     pub fn new(senders: impl Iterator<Item = Sender> + Clone, flagged: u32) -> Self {
         let count = support(senders.clone());
-        let has_clients = senders.into_iter().any(|sender| sender.is_client);
+        let has_clients = senders.clone().any(|sender| sender.is_client);
         let undetected = flagged.saturating_mul(UNDETECTED_PER_FLAGGED).min(count / 10);
-        Self { noise: (count / NOISE_ONE_IN).max(has_clients.into()), undetected }
+        let rare_requests = if has_clients { copies(senders) / RARE_ONE_IN } else { 0 };
+        Self { noise: (count / NOISE_ONE_IN).max(has_clients.into()), undetected, rare_requests }
     }
 
     /// The support up to which items are dropped as noise, or `None` if too many would be, so that
-    /// the set is open. `noise(n)` counts the senders of items with a support of at most `n`.
-    fn cut(
+    /// the set is open. `rare(n)` gives the senders of items with a support of at most `n`.
+    fn cut<S: Iterator<Item = Sender>>(
         self,
         mut supports: Vec<u32>,
-        noise: impl Fn(u32) -> u32,
+        rare: impl Fn(u32) -> S,
         is_small: bool,
     ) -> Option<u32> {
         supports.sort_unstable();
         supports.dedup();
         // Attacks are far rarer than any honest item, while honest supports have no such gap.
         let gaps = supports.windows(2).rev().filter(|pair| pair[1] / GAP >= pair[0]);
-        let mut cuts = gaps.map(|pair| pair[0]).filter(|&cut| cut <= self.undetected / 2);
+        let is_attack = |&cut: &u32| {
+            cut <= self.undetected / 2 && support(rare(cut)) <= self.noise + self.undetected
+                || cut <= FEW_CLIENTS
+                    && copies(rare(cut)) <= self.rare_requests
+                    && support(rare(cut)) <= FEW_CLIENTS
+        };
         let allowed = self.noise + if is_small { self.undetected } else { 0 };
-        let below_gap = cuts.find(|&cut| noise(cut) <= self.noise + self.undetected);
-        below_gap.or_else(|| (noise(1) <= allowed).then_some(1))
+        let below_gap = gaps.map(|pair| pair[0]).find(is_attack);
+        below_gap.or_else(|| (support(rare(1)) <= allowed).then_some(1))
     }
+}
+
+fn copies(senders: impl Iterator<Item = Sender>) -> u32 {
+    senders.fold(0, |sum, sender| sum.saturating_add(sender.copies))
 }
 
 /// The number of distinct senders.
@@ -101,9 +117,11 @@ pub fn closed_set<K: Hash + Eq>(
     tolerance: Tolerance,
 ) -> Option<HashSet<&K>> {
     let supports = supports(items);
-    let noise =
-        |cut| support(items.iter().filter(|(_, item)| supports[item] <= cut).map(|item| item.0));
-    let cut = tolerance.cut(supports.values().copied().collect(), noise, false)?;
+    let rare = |cut| {
+        let supports = &supports;
+        items.iter().filter(move |(_, item)| supports[item] <= cut).map(|item| item.0)
+    };
+    let cut = tolerance.cut(supports.values().copied().collect(), rare, false)?;
     Some(supports.iter().filter(|(_, support)| **support > cut).map(|(item, _)| *item).collect())
 }
 
@@ -121,12 +139,12 @@ pub fn closed_bits(
     }
     let above =
         |cut| (0..64).filter(|&bit| counts[bit].total > cut).fold(0, |bits, bit| bits | 1 << bit);
-    let noise = |cut| {
+    let rare = |cut| {
         let common: u64 = above(cut);
-        support(items.clone().filter(|(_, bits)| bits & !common != 0).map(|item| item.0))
+        items.clone().filter(move |(_, bits)| bits & !common != 0).map(|item| item.0)
     };
     let supports = counts.iter().map(|count| count.total).filter(|&total| total > 0).collect();
-    (tolerance.cut(supports, noise, true).map(above), above(1))
+    (tolerance.cut(supports, rare, true).map(above), above(1))
 }
 
 pub fn supports<K: Hash + Eq>(items: &[(Sender, K)]) -> HashMap<&K, u32> {

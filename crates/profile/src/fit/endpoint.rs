@@ -11,9 +11,12 @@ use crate::paper::Classifier;
 use crate::parameter::Parameter;
 
 /// The evidence for insisting that a parameter comes, and comes once, and on a path's spelling.
-const STRICT: u32 = 500;
-/// The evidence for closing a set of names: so much, and so much more for each name.
-const CLOSED_NAMES: (usize, usize) = (100, 10);
+pub const STRICT: u32 = 500;
+
+/// The evidence for closing a set of so many names.
+pub fn evidence_to_close(names: usize) -> u32 {
+    100 + 10 * names as u32
+}
 
 #[derive(Clone, Copy)]
 pub struct SiteFacts {
@@ -55,6 +58,8 @@ pub(super) fn fit(
         requests: group.requests(),
         clients: has_clients.then(|| closure::support(group.senders()).into()),
         is_ready: evidence >= READY,
+        was_ready: false,
+        evidence: Some(evidence),
         spellings: spellings.map_or(u8::MAX, |bits| bits as u8),
         wildcards: wildcards.collect(),
         query: part(&with_query, false, tolerance, site.suspect_share),
@@ -86,8 +91,8 @@ fn part(requests: &[&Record<'_>], in_body: bool, tolerance: Tolerance, suspect_s
     }
     let senders = || requests.iter().map(|record| record.sender);
     let known = closure::closed_set(&names, tolerance);
-    let is_closed = known.is_some()
-        && closure::evidence(senders()) as usize >= CLOSED_NAMES.0 + CLOSED_NAMES.1 * columns.len();
+    let is_closed =
+        known.is_some() && closure::evidence(senders()) >= evidence_to_close(columns.len());
     columns.retain(|key, column| match &known {
         Some(known) => known.contains(&Some(*key)),
         None => closure::support(column.present.iter().copied()) > 1,

@@ -13,28 +13,34 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use group::{Group, READY, Record};
+pub(crate) use endpoint::{STRICT, evidence_to_close};
+pub(crate) use group::READY;
+use group::{Group, Record};
+pub(crate) use parameter::{FOR_EXACT, FOR_KINDS, FOR_LENGTH, FOR_NUMBER, FOR_ORDER};
 
 use crate::observation::{Observation, Sampled};
 use crate::profile::{Profile, Site};
 
 /// The requests, and the evidence, after which a whole site's set of routes can be closed.
 const CLOSED_SITE: (u64, u32) = (500, 200);
+/// The evidence past which no rule of an endpoint gets finer, with some to spare for rare parameters.
+pub(crate) const WELL_KNOWN: u32 = 2 * FOR_ORDER;
 
 pub(crate) fn profile(sample: &BTreeMap<u64, Box<Sampled>>) -> Profile {
-    let mut all: Vec<Record<'_>> =
-        sample.iter().map(|(&rank, kept)| Record::new(rank, kept)).collect();
+    let learned = sample.iter().filter(|(_, kept)| kept.observation.held().is_none());
+    let mut all: Vec<Record<'_>> = learned.map(|(&rank, kept)| Record::new(rank, kept)).collect();
     all.sort_by_key(|record| record.sender.id);
     let by_site = Group(all).split(|record| record.observation.site.as_str());
-    let sites: BTreeMap<Arc<str>, Site> = (by_site.into_par_iter())
-        .filter(|(_, group)| closure::support(group.senders()) > 1)
-        .map(|(name, group)| (name.into(), site(name, group)))
-        .collect();
+    let (shared, lone): (Vec<_>, Vec<_>) =
+        by_site.into_iter().partition(|(_, group)| closure::support(group.senders()) > 1);
+    let lone_requests = lone.iter().map(|(_, group)| group.requests()).sum();
+    let sites: BTreeMap<Arc<str>, Site> =
+        (shared.into_par_iter()).map(|(name, group)| (name.into(), site(name, group))).collect();
     let mut ready =
         sites.iter().filter(|(_, site)| site.root.all_endpoints().iter().any(|one| one.is_ready));
     let only = ready.next().filter(|_| ready.next().is_none()).map(|(name, _)| Arc::clone(name));
     let main_site = only.or_else(|| sites.contains_key("").then(|| "".into()));
-    Profile { sites, main_site }
+    Profile { sites, main_site, lone_requests }
 }
 
 fn site(name: &str, mut group: Group<'_>) -> Site {

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::closure::{self, Sender};
 use super::group::Group;
-use crate::read::shape::{NUMBER, Shape};
+use crate::read::shape::{DIGIT, NUMBER, Shape};
 
 /// With less evidence than this, no value is called an outlier.
 const FEWEST: u32 = 15;
@@ -141,7 +141,18 @@ fn outliers(shapes: &[(Sender, Shape)], share: f32) -> Vec<Option<Outlier>> {
     set_aside(&mut usual, &is_too_long, &|is_lone| Some(Outlier::Extreme { is_lone }));
     // A word that comes again, such as `auto` among sizes, is one of the parameter's own.
     let if_lone = |is_lone: bool| is_lone.then_some(Outlier::Extreme { is_lone });
-    set_aside(&mut usual, &|at| shapes[at].1.traits.characters & !NUMBER != 0, &if_lone);
+    // So is a form of number that several clients share, such as the flat `12B`.
+    let of_clients =
+        filled().filter(|(sender, shape)| sender.is_client && shape.traits.characters & DIGIT != 0);
+    let forms: Vec<_> =
+        of_clients.map(|(sender, shape)| (*sender, shape.traits.characters)).collect();
+    let forms = closure::supports(&forms);
+    let is_no_number = |at: usize| {
+        let characters = shapes[at].1.traits.characters;
+        characters & !NUMBER != 0
+            && forms.get(&characters).is_none_or(|&it| it <= closure::FEW_CLIENTS)
+    };
+    set_aside(&mut usual, &is_no_number, &if_lone);
     set_aside(&mut usual, &|at| shapes[at].1.traits.is_word(), &if_lone);
     let common = supports.values().filter(|&&support| support > 1).count();
     if common <= SMALL_SET.0 && usual.iter().all(|&at| !(2..SMALL_SET.1).contains(&support(at))) {

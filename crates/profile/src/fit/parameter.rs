@@ -1,17 +1,18 @@
 //! The rule for one parameter. The more evidence there is, the stricter the rule.
 
 use super::closure::{self, Sender, Tolerance};
+use super::group::READY;
 use crate::parameter::Parameter;
-use crate::read::shape::{CharStats, DIGIT, KINDS, LETTER, NON_ASCII, NUMBER, Shape, marks};
+use crate::read::shape::{CharStats, DIGIT, KINDS, LETTER, NON_ASCII, NUMBER, SPACE, Shape, marks};
 
 // The evidence that each kind of rule takes. Less makes false alarms on real sites.
 const FOR_SIZE: u32 = 2;
-const FOR_LENGTH: u32 = 8;
-const FOR_NUMBER: u32 = 15;
+pub const FOR_LENGTH: u32 = 8;
+pub const FOR_NUMBER: u32 = 15;
 const FOR_CLOSE_LENGTH: u32 = 30;
-const FOR_KINDS: u32 = 100;
-const FOR_EXACT: u32 = 500;
-const FOR_ORDER: u32 = 700;
+pub const FOR_KINDS: u32 = 100;
+pub const FOR_EXACT: u32 = 500;
+pub const FOR_ORDER: u32 = 700;
 /// For an enumeration: so much, and so much more for each value. Versions and sizes, which have
 /// digits, gain new values more often than words do.
 const FOR_WORDS: (u32, u32) = (50, 10);
@@ -52,13 +53,15 @@ pub fn fit(name: String, shapes: &[(Sender, Shape)], undetected: u32, kind: Kind
         presence: 1.0,
         is_required: false,
         is_single: false,
-        seen_lengths,
+        seen_lengths: values.usual_lengths(seen_lengths, seen),
         seen_characters: seen,
         lengths,
         most_digits: values.most_digits(seen_lengths.1).filter(|&most| most < lengths.1),
         traits: values.traits(exact, seen),
         is_never_a_word: kind == Kind::Value && values.is_never_a_word(),
         choices: values.choices(seen).filter(|_| kind == Kind::Value).unwrap_or_default(),
+        evidence: Some(values.evidence),
+        is_compact: values.evidence >= READY && seen & SPACE == 0,
     }
 }
 
@@ -114,6 +117,14 @@ impl Values {
         let spare = u32::from(seen == DIGIT && low != high);
         let shortest = if low == high { low } else { low.min(1) };
         Some(((low, high), (shortest.into(), u32::from(high) + spare)))
+    }
+
+    /// Narrows `lengths` to the values that had only the `usual` characters, so that both describe
+    /// the same values.
+    fn usual_lengths(&self, (low, high): (u16, u16), usual: u64) -> (u16, u16) {
+        let shapes = self.filled.iter().map(|(_, shape)| shape);
+        let own = shapes.filter(|it| it.traits.characters & !usual == 0 && it.length <= high);
+        (low, own.map(|shape| shape.length).max().map_or(high, |longest| longest.max(low)))
     }
 
     fn loose_lengths(&self) -> Lengths {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// How much of a value is looked at. Its length and the detector cover the rest.
-const PREFIX: usize = 96;
+pub const PREFIX: usize = 96;
 
 /// Bits of [`CharStats::characters`], after one for each of [`PUNCTUATION`].
 pub const SPACE: u64 = 1 << 32;
@@ -54,6 +54,12 @@ impl CharStats {
         }
         Self { characters, repeats: repeats & ALL_PUNCTUATION, pairs }
     }
+}
+
+/// [`CharStats::characters`] alone, and of the whole value.
+#[inline]
+pub fn characters(value: &[u8]) -> u64 {
+    value.iter().fold(0, |bits, &byte| bits | 1 << (TABLE[usize::from(byte)].0 & 63))
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -39,9 +39,11 @@ fn a_release_is_one_proposal_and_hides_no_tampering() {
 
     let release = drift.releases().next().unwrap();
     assert_eq!(release.changes[0], "GET shop.example/list: view was never sent here");
-    drift.dismiss("shop.example");
-    let mut again = judge(&profile, lines[0]).unwrap();
-    assert_eq!(drift.respond(&mut again, client(1), Instant::now()), Response::Block);
+    drift.dismiss("shop.example", Instant::now());
+    for number in 0..50 {
+        let mut again = judge(&profile, lines[0]).unwrap();
+        assert_eq!(drift.respond(&mut again, client(number), Instant::now()), Response::Block);
+    }
 }
 
 #[test]

@@ -28,7 +28,11 @@ fn each_anomaly_explains_itself() {
             "body:price",
             "price was always 2 to 4 digits; this has letters (parameter type: likely parameter tampering)",
         ),
-        ("POST /pay.php price=-50&password=hunter12345678", "body:price", "this has -"),
+        (
+            "POST /pay.php price=-50&password=hunter12345678",
+            "body:price",
+            r#"this has the character "-""#,
+        ),
         (
             "POST /pay.php price=50'&password=hunter12345678",
             "body:price",
@@ -48,7 +52,7 @@ fn each_anomaly_explains_itself() {
         ("GET /list?sort=old", "query:sort", "one of 2 values"),
         ("GET /list?sort=new&debug", "query:debug", "debug was never sent here (identifier:"),
         (r#"POST /cart {"items":[{"count":"x"}]}"#, "body:items[*].count", "this has letters"),
-        ("GET /admin", "path", "never seen"),
+        ("GET /admin", "path", "the path /admin was never seen"),
         ("PUT /list", "path", "with this method"),
         ("GET /pay.php.bak", "path", "likely a probe for a backup file"),
     ] {

@@ -3,4 +3,5 @@
 mod drift;
 mod judging;
 mod learning;
+mod live;
 mod shop;

@@ -65,7 +65,7 @@ pub fn judge(profile: &Profile, line: &str) -> Option<Anomaly> {
 
 pub fn judge_for(host: &str, profile: &Profile, line: &str) -> Option<Anomaly> {
     let mut check = Check::new(profile, head(line, host));
-    extract(line, |place, name, value| check.parameter(place, name, value));
+    extract(line, |place, name, value| _ = check.parameter(place, name, value));
     check.finish(|_| false)
 }
 

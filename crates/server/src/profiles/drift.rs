@@ -12,6 +12,8 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tracing::warn;
 
+use super::LiveLearner;
+
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Decides on anomalies for every worker.
@@ -33,9 +35,11 @@ impl DriftMonitor {
     }
 
     /// Stores each proposal to relearn. The first replica to make it tells the operator.
-    pub async fn announce(&self, store: &Store, alerter: &Alerter) {
+    pub async fn announce(&self, store: &Store, alerter: &Alerter, learner: &LiveLearner) {
         loop {
             self.proposed.notified().await;
+            // Relearning needs the release's requests in the stored sample.
+            learner.hurry();
             let releases = std::mem::take(&mut *self.unannounced.lock());
             for Drift { site, changes, .. } in releases {
                 let change = changes.join("; ");

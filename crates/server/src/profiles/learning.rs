@@ -3,18 +3,22 @@
 
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bartizan_event::Time;
-use bartizan_profile::{Learner, Observation};
-use bartizan_store::{Fit, Store};
+use bartizan_profile::{Learner, Observation, Profile};
+use bartizan_store::{Fit, Revision, Store};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-type Result<T> = std::result::Result<T, crate::Error>;
+use super::sampler::{PERIOD, Sampler};
+
+pub(super) type Result<T> = std::result::Result<T, crate::Error>;
 
 /// Observations that may wait, and how long they do. Past that, requests are not learned from.
 const QUEUE: usize = 2048;
@@ -25,9 +29,13 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
 pub struct LiveLearner {
+    pub sampler: Sampler,
     queue: Mutex<Vec<Observation>>,
     arrived: Notify,
     restarted: Notify,
+    wanted: Notify,
+    /// Whether the stored sample holds requests that no fit has seen.
+    is_unfitted: AtomicBool,
     unsaved: Arc<Mutex<Learner>>,
     /// Held while saving, so that nothing is merged twice.
     turn: tokio::sync::Mutex<()>,
@@ -35,6 +43,10 @@ pub struct LiveLearner {
 
 impl LiveLearner {
     pub fn offer(&self, observation: Observation) {
+        self.sampler.charge(&observation);
+        if observation.is_refused() {
+            return;
+        }
         let mut queue = self.queue.lock();
         if queue.is_empty() {
             self.arrived.notify_one();
@@ -47,10 +59,25 @@ impl LiveLearner {
     /// Drops what is not saved, since it may be from before a release.
     pub fn restart(&self) {
         take(&mut *self.unsaved.lock());
+        self.hurry();
+    }
+
+    /// Fits soon, and often for a while.
+    pub fn hurry(&self) {
         self.restarted.notify_one();
     }
 
-    /// Never returns. It sleeps for as long as nothing is offered.
+    /// Stores the sample soon, because the review will read it.
+    pub fn save_soon(&self) {
+        self.wanted.notify_one();
+    }
+
+    /// Drops a site's anomalous requests from what is not saved.
+    pub fn dismiss(&self, site: &str, current: &Profile) {
+        self.unsaved.lock().dismiss(site, current);
+    }
+
+    /// Never returns. Nothing is fitted for as long as nothing is offered.
     pub async fn run(&self, store: &Store, is_on: impl Fn() -> bool) {
         let has_news = Notify::new();
         let gathering = async {
@@ -72,7 +99,7 @@ impl LiveLearner {
                 let start = Instant::now();
                 match self.save(store, &is_on, true).await {
                     // A large sample is slow to fit, also just after a start.
-                    Ok(()) => pause = pause.max(5 * start.elapsed()),
+                    Ok(()) => pause = pause.max(10 * start.elapsed()),
                     Err(error) => {
                         warn!("cannot learn for now: {error}");
                         has_news.notify_one();
@@ -81,7 +108,22 @@ impl LiveLearner {
                 pause = LONGEST_PAUSE.min(2 * pause);
             }
         };
-        tokio::join!(gathering, fitting);
+        let saving = async {
+            loop {
+                self.wanted.notified().await;
+                sleep(2 * GATHER).await;
+                let start = Instant::now();
+                _ = self.save(store, &is_on, false).await;
+                sleep(30 * start.elapsed()).await;
+            }
+        };
+        let refilling = async {
+            loop {
+                sleep(PERIOD).await;
+                self.sampler.refill();
+            }
+        };
+        tokio::join!(gathering, fitting, saving, refilling);
     }
 
     /// For a process that is about to end.
@@ -102,39 +144,35 @@ impl LiveLearner {
         let _turn = self.turn.lock().await;
         let new = Arc::new(take(&mut *self.unsaved.lock()));
         // Once learning has ended, a last fit would replace the profile that ended it.
-        if !is_on() || new.tally().learned + new.tally().flagged == 0 {
+        let has_news = new.tally().learned + new.tally().flagged > 0;
+        if !is_on() || !(has_news || fits && self.is_unfitted.load(Relaxed)) {
             return Ok(());
         }
         let merged = Arc::clone(&new);
         let merge = move |sample: &mut Learner| sample.merge(Learner::clone(&merged));
-        let saved = revise(store, merge, fits, None).await;
+        let saved = revise(store, merge, fits, Revision::Traffic).await;
+        self.is_unfitted.store(!fits || saved.is_err(), Relaxed);
         saved.inspect_err(|_| self.unsaved.lock().merge(Arc::unwrap_or_clone(new)))
     }
 }
 
-/// Forgets what was learned of a site, and has every replica learn it from its traffic.
-pub async fn relearn(store: &Store, site: &str) -> Result<()> {
-    let name = site.to_owned();
-    revise(store, move |sample| sample.forget(&name), true, Some(site)).await
-}
-
 /// Tries again if another process changed the sample meanwhile.
-async fn revise(
+pub(super) async fn revise(
     store: &Store,
     change: impl Fn(&mut Learner) + Clone + Send + 'static,
     fits: bool,
-    relearned: Option<&str>,
+    cause: Revision,
 ) -> Result<()> {
     let begun = Time::now();
     loop {
         let (revision, bytes) = store.sample().await?.unzip();
-        let (change, relearned) = (change.clone(), relearned.map(str::to_owned));
+        let (change, cause) = (change.clone(), cause.clone());
         let fit = spawn_blocking(move || -> Result<Fit> {
             let sample = bytes.map(|bytes| Learner::from_bytes(&bytes)).transpose();
             let mut sample = sample?.unwrap_or_default();
             change(&mut sample);
             let profile = fits.then(|| sample.profile().to_bytes());
-            Ok(Fit { begun, revision, sample: sample.to_bytes(), profile, relearned })
+            Ok(Fit { begun, revision, sample: sample.to_bytes(), profile, cause })
         });
         if store.save_fit(fit.await??).await? {
             return Ok(());

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bartizan_ml::ModelError;
 use bartizan_profile::{DriftDetector, EndpointId, Profile};
@@ -40,8 +41,10 @@ pub struct StoredProfiles {
 }
 
 impl StoredProfiles {
-    pub fn is_relearning(&self) -> bool {
-        self.origin.as_ref().is_some_and(|origin| origin.relearned.is_some())
+    /// Whether traffic is learned from, if the configuration does not say. A profile from a file
+    /// stays as it is until the operator relearns it.
+    pub fn learns_by_default(&self, has_file: bool) -> bool {
+        self.origin.as_ref().map_or(!has_file, |origin| origin.file_name.is_none())
     }
 
     /// Enforcement takes effect here, since it is no part of the settings.
@@ -62,8 +65,8 @@ impl StoredProfiles {
                 });
                 let warn = |error| warn!("cannot use the profile: {error}");
                 new.profile = read.await?.map_err(warn).ok().flatten().map(Arc::new);
-                let sites = new.profile.iter().flat_map(|profile| profile.overview());
-                new.sites = sites.map(|view| view.site).collect();
+                let sites = new.profile.iter().flat_map(|profile| profile.site_names());
+                new.sites = sites.map(str::to_owned).collect();
             }
         }
         new.releases = store.releases().await?.into_iter().map(|release| release.site).collect();
@@ -77,9 +80,10 @@ impl StoredProfiles {
             _ => false,
         };
         if new.origin != self.origin {
-            // Anomalies that were put down to a new release keep passing until the operator decides.
-            if !is_refit || drift.releases().next().is_none() {
-                *drift = DriftDetector::default();
+            // The clients that count towards a release come one by one, over many fits.
+            match (&new.profile, &self.profile) {
+                (Some(new), Some(old)) if is_refit => new.continue_counts(old),
+                _ => *drift = DriftDetector::default(),
             }
             let relearned = |stored: &Self| stored.origin.as_ref().and_then(|it| it.relearned);
             let is_learned = new.origin.as_ref().is_some_and(|it| it.file_name.is_none());
@@ -93,7 +97,10 @@ impl StoredProfiles {
                 None => info!("the stored profile was reset"),
             }
         }
-        self.releases.difference(&new.releases).for_each(|site| drift.dismiss(site));
+        for site in self.releases.difference(&new.releases) {
+            drift.dismiss(site, Instant::now());
+            new.profile.iter().for_each(|profile| learner.dismiss(site, profile));
+        }
         drift.enforce(enforced.iter().flat_map(|id| on_sites(id, &new.sites)));
         Ok(new)
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bartizan_event::Time;
 use bartizan_policy::Proposal;
-use bartizan_server::exclusions::{self, Scope};
+use bartizan_server::exclusions;
+use bartizan_server::review::{self, Scope};
 use bartizan_store::{Bar, Change, Error, Label, Period, Store};
 
 #[path = "../../../store/tests/store/rig.rs"]
@@ -22,7 +23,7 @@ async fn assert_holds_the_fixture(store: &Store) -> Result<(), bartizan_server::
     let century = Period { step: Duration::from_hours(24 * 365), bars: 100 };
     assert_eq!(Bar::sum(&store.traffic(century, Some("default")).await?).requests, 12);
     let report =
-        exclusions::report(store, Scope { since: Time(0), latest: 9, most_groups: 9, sites: &[] });
+        review::report(store, Scope { since: Time(0), latest: 9, most_groups: 9, sites: &[] });
     let group = report.await?.groups.remove(0);
     assert_eq!(group.rule, Some(Proposal::for_event(&group.example)?));
 

@@ -90,7 +90,7 @@ async fn a_fit_does_not_replace_a_profile_that_was_given_while_it_ran() {
     let (_folder, store) = open();
     let fit = |begun| {
         let (sample, profile) = (b"sample".to_vec(), Some(b"fitted".to_vec()));
-        Fit { begun, revision: None, sample, profile, relearned: None }
+        Fit { begun, revision: None, sample, profile, cause: bartizan_store::Revision::Traffic }
     };
     store.offer_profile("site.profile", b"given").await.unwrap();
     assert!(store.save_fit(fit(Time::now() - Duration::from_secs(60))).await.unwrap());

@@ -101,6 +101,13 @@ fn real_sites(sites: &[Site], report: &mut Report) {
         cells(&site.name, [site.anomalies, site.on_ready_endpoints].into_iter().chain(site.caught))
     });
     report.table(&[&["Site", "Anomalies", "On ready endpoints"], &kinds[..]].concat(), rows);
+    report.paragraph(
+        "Ordinary requests that are blocked without enforcing, because a value has a character that \
+         its field never held and reads as an injection. The last column takes all of a site's \
+         requests, and learns from them as they come.",
+    );
+    let rows = sites.iter().map(|it| cells(&it.name, [it.blocked, it.blocked_while_learning]));
+    report.table(&["Site", "Blocked", "Blocked while learning"], rows);
     let mut poisoned = |attacks: &str, figures: fn(&Site) -> &Poisoned| {
         report.paragraph(&format!("The same when 2% of what is learned is {attacks}:"));
         let rows = sites.iter().map(|site| {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
 use bartizan_corpus::Source;
 use bartizan_ml::Rng;
@@ -23,6 +24,10 @@ pub(super) struct Site {
     /// Of the ordinary requests that were held out.
     pub anomalies: Share,
     pub on_ready_endpoints: Share,
+    /// Those that two weak signals block.
+    pub blocked: Share,
+    /// The same of all the ordinary requests, when the site is learned as they come.
+    pub blocked_while_learning: Share,
     /// Tampering caught, in the order of [`Tampering::ALL`].
     pub caught: [Share; 4],
     /// When tampered copies of requests, which the detector passes, are 2% of what is learned.
@@ -89,6 +94,8 @@ impl Site {
         for site in sites {
             all.anomalies += site.anomalies;
             all.on_ready_endpoints += site.on_ready_endpoints;
+            all.blocked += site.blocked;
+            all.blocked_while_learning += site.blocked_while_learning;
             all.caught.iter_mut().zip(site.caught).for_each(|(sum, share)| *sum += share);
             all.with_tampering.add(&site.with_tampering);
             all.with_tampering_alone.add(&site.with_tampering_alone);
@@ -100,7 +107,8 @@ impl Site {
     fn measure(name: &str, requests: &[&Request], payloads: &[Payload], rng: &mut Rng) -> Self {
         let (training, rest) = requests.split_at(requests.len() * TRAINING_PERCENT / 100);
         let ordinary = || rest.iter().filter(|request| request.is_ordinary());
-        let profile = traffic::learn(training.iter().copied());
+        let profile = Arc::new(traffic::learn(training.iter().copied()));
+        let policy = traffic::policy().with_profile(Some(Arc::clone(&profile)));
         let history = History::new(&profile, training);
         let tampering = poison(training, rng, |request, rng| {
             history.tamper(request, Tampering::ALL[rng.usize(..3)], rng)
@@ -127,6 +135,8 @@ impl Site {
             on_ready_endpoints: Share::of(ordinary(), |request| {
                 Check::new(&profile, request.head()).endpoint().is_some()
             }),
+            blocked: Share::of(ordinary(), |request| request.is_blocked(&policy)),
+            blocked_while_learning: traffic::blocked_while_learning(requests),
             caught: caught(&profile),
             with_tampering: poisoned(&tampering, true),
             with_tampering_alone: poisoned(&tampering, false),

@@ -6,14 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bartizan_corpus::{Entry, Shown, Source};
-use bartizan_detect::Detector;
+use bartizan_detect::{Class, Detector};
 use bartizan_policy::{Policy, Verdict};
 use bartizan_profile::{Check, Detail, Head, Learner, Observer, Profile};
 use bartizan_request::{Extractor, Field, FieldSink, Limits, Place};
 use rayon::prelude::*;
 
+use super::share::Share;
+
 #[derive(Clone)]
 pub(super) struct Request {
+    /// As it was recorded. Tampering changes only `parameters`.
+    pub sent: Arc<bartizan_request::Request>,
     pub host: Vec<u8>,
     pub method: String,
     pub target: Vec<u8>,
@@ -74,10 +78,30 @@ pub(super) fn learn<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Prof
     learner.profile()
 }
 
+/// The ordinary requests that two weak signals block, when the site is learned as `serve` learns it:
+/// from its first request on, with a fit each time that the traffic has doubled, and without its anomalies.
+pub(super) fn blocked_while_learning(requests: &[&Request]) -> Share {
+    let (mut policy, mut learner, mut blocked) = (policy(), Learner::default(), Share::default());
+    for (at, request) in requests.iter().enumerate() {
+        if at.is_power_of_two() {
+            policy = policy.with_profile(Some(Arc::new(learner.profile())));
+        }
+        blocked +=
+            Share::of(Some(request).filter(|it| it.is_ordinary()), |it| it.is_blocked(&policy));
+        if let Some(mut observation) = policy.observe(&request.sent, request.client, Detail::Shapes)
+        {
+            (observation.status, observation.shows_body) = (request.status, request.shows_body);
+            learner.add_record(observation, request.rank);
+        }
+    }
+    blocked
+}
+
 impl Request {
     fn new(entry: &Entry, policy: &Policy) -> Self {
         let sent = &entry.request;
         let mut request = Self {
+            sent: Arc::new(sent.clone()),
             host: entry.host().unwrap_or_default().as_bytes().to_vec(),
             method: sent.method.clone(),
             target: sent.target.clone(),
@@ -120,9 +144,16 @@ impl Request {
         self.flagged.is_none() && self.status.is_none_or(|status| status < 400)
     }
 
+    /// Whether it is refused where no endpoint is enforced.
+    pub fn is_blocked(&self, policy: &Policy) -> bool {
+        matches!(policy.judge(&self.sent), Verdict::Attack(found) if found.class != Class::Anomaly)
+    }
+
     pub fn is_anomalous(&self, profile: &Profile) -> bool {
         let mut check = Check::new(profile, self.head());
-        self.parameters.iter().for_each(|one| check.parameter(one.place, &one.name, &one.value));
+        self.parameters
+            .iter()
+            .for_each(|one| _ = check.parameter(one.place, &one.name, &one.value));
         check.finish(|_| false).is_some()
     }
 }

@@ -1,8 +1,8 @@
 use std::io;
 
-use anyhow::ensure;
-use bartizan_profile::EndpointView;
-use bartizan_server::{ProfileSummary, relearn};
+use anyhow::{Context, ensure};
+use bartizan_profile::{EndpointView, Forgotten};
+use bartizan_server::{ProfileSummary, dismiss, forget, relearn};
 
 use super::{StoreArgs, say, write_json};
 
@@ -26,7 +26,9 @@ enum Action {
     Enforce(Choice),
     /// Go back to only recording an endpoint's anomalies
     Record(Choice),
-    /// Forget what was learned of a site, and learn it from live traffic
+    /// Take one learned thing out of the profile: an endpoint, a parameter, or a character
+    Forget(Thing),
+    /// Accept a new release: add what the site's traffic shows from now on to what is known
     Relearn,
     /// Answer a proposal to relearn: the site has not changed
     Dismiss,
@@ -46,6 +48,19 @@ struct Choice {
     all: bool,
 }
 
+#[derive(clap::Args)]
+struct Thing {
+    /// Such as POST
+    method: String,
+    /// As the list shows it, such as /users/{id}
+    route: String,
+    /// Only this parameter, such as body:admin
+    field: Option<String>,
+    /// Only that the parameter may hold this: a mark such as -, or letters, digits or spaces
+    #[arg(long, requires = "field", allow_hyphen_values = true)]
+    character: Option<String>,
+}
+
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.store.open()?;
     if let Some(Action::Reset) = args.action {
@@ -55,7 +70,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut summary = ProfileSummary::read(&store).await?;
     ensure!(
         summary.origin.is_some(),
-        "there is no profile yet: give `serve` --profile, or --learn and some traffic"
+        "there is no profile yet: `serve` learns one from its first requests, unless `learn = false`"
     );
     if let Some(site) = &args.site {
         summary.sites.retain(|view| view.site.eq_ignore_ascii_case(site));
@@ -76,18 +91,34 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             store.enforce(&ids, false).await?;
             ids.iter().try_for_each(|id| say(format!("Anomalies are only recorded on {id}")))
         }
+        Some(Action::Forget(Thing { method, route, field, character })) => {
+            let choice = Choice { method: Some(method), route: Some(route), all: false };
+            let mut chosen = choice.among(&summary)?;
+            let endpoint =
+                chosen.next().map(|it| it.id.clone()).filter(|_| chosen.next().is_none());
+            let endpoint = endpoint.context("there are several sites: name one with --site")?;
+            let thing = Forgotten { endpoint, field, character };
+            ensure!(
+                summary.has(&thing),
+                "that was not learned there: `bartizan endpoints --json` lists each parameter's `field` and `characters`"
+            );
+            forget(&store, thing).await?;
+            say("It is forgotten. Where the endpoint's checks cover it, it is an anomaly again.")
+        }
         Some(Action::Relearn) => {
             let known = summary.sites.iter().map(|view| &view.site).collect();
             let sites: Vec<_> = if proposed.is_empty() { known } else { proposed };
             ensure!(!sites.is_empty(), "nothing has been learned yet");
             ensure!(sites.len() == 1, "there are several sites: name one with --site");
             relearn(&store, sites[0]).await?;
-            say("The site is now learned from live traffic. `bartizan endpoints` shows how far.")
+            say(
+                "Live traffic now adds to what is known of the site. `bartizan endpoints` shows how far.",
+            )
         }
         Some(Action::Dismiss) => {
             ensure!(!proposed.is_empty(), "there is no proposal to relearn");
             for site in proposed {
-                store.dismiss_release(site).await?;
+                dismiss(&store, site).await?;
             }
             say("Its anomalies count again.")
         }
@@ -127,7 +158,15 @@ fn list(summary: &ProfileSummary) -> anyhow::Result<()> {
         };
         let EndpointView { id, requests, .. } = endpoint;
         say(format!("{state:<10}{requests:>7} requests  {} {}  {}", id.method, id.route, id.site))?;
+        if endpoint.ready {
+            let is_enforced = summary.is_enforced(endpoint);
+            endpoint
+                .checks
+                .iter()
+                .try_for_each(|it| say(format!("  {:<9}{it}", it.effect(is_enforced))))?;
+        }
     }
+    summary.why_nothing_is_ready().into_iter().try_for_each(say)?;
     summary.releases.iter().try_for_each(|release| {
         say(format!("A new release? {}. Answer with `relearn` or `dismiss`.", release.change))
     })

@@ -2,7 +2,7 @@ use std::io;
 
 use bartizan_event::Time;
 use bartizan_policy::{Group, Proposal};
-use bartizan_server::exclusions::{Report, Scope, report};
+use bartizan_server::review::{Report, Scope, SuggestedPreset, report};
 
 use super::{StoreArgs, say, write_json};
 
@@ -24,7 +24,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (since, sites) = (args.since.unwrap_or_default(), args.store.config()?.policy().sites);
     let scope = Scope { since, latest: u32::MAX, most_groups: args.limit, sites: &sites };
-    let Report { groups, requests, excluded, left_out } =
+    let Report { groups, requests, excluded, left_out, presets } =
         report(&args.store.open()?, scope).await?;
     if args.json {
         return groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group));
@@ -34,6 +34,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         "Requests that monitor mode would have blocked: {requests}, of which {excluded} are now excluded"
     ))?;
     say(format!("Groups shown: {}, of which {likely} look like false alarms", groups.len()))?;
+    for SuggestedPreset { site, preset } in presets {
+        say(format!(
+            "The traffic of site {site} suggests a preset: add `presets = \"{preset}\"` to the configuration"
+        ))?;
+    }
     groups.iter().try_for_each(print)?;
     if left_out > 0 {
         eprintln!("\nGroups left out: {left_out}. --limit shows more.");
@@ -59,12 +64,9 @@ fn print(group: &Group) -> anyhow::Result<()> {
             format!("No exclusion to propose: {}{rule} (site {site})", example.kind())
         }
     })?;
-    let probing = match clients - group.ordinary_clients {
-        0 => String::new(),
-        probing => format!(" ({probing} flagged all over the site)"),
-    };
     say(format!(
-        "  requests {requests}, clients {clients}{probing}, application accepted {accepted} and rejected {rejected}"
+        "  requests {requests}, clients {clients} ({}), application accepted {accepted} and rejected {rejected}",
+        group.senders()
     ))?;
     say(format!("  example: {:.160}", example.evidence()))?;
     let Some(rule) = &group.rule else {
@@ -73,13 +75,28 @@ fn print(group: &Group) -> anyhow::Result<()> {
             example.kind()
         ));
     };
-    // A proposed route holds no quote.
-    let widened = match rule.routes.first() {
-        None => " --every-route".to_owned(),
-        Some(_) if Proposal::for_event(example).is_ok_and(|own| own.routes == rule.routes) => {
-            String::new()
+    if !group.opens.is_empty() {
+        say(format!("  opens, among others: {}", group.opens.join(", ")))?;
+    }
+    let narrowest = Proposal::for_event(example).unwrap_or_default();
+    say(format!("  if harmless: bartizan exclusions add {id}{}", flags(&narrowest, rule)))
+}
+
+/// Those that make `rule` of an event's narrowest exclusion.
+fn flags(narrowest: &Proposal, rule: &Proposal) -> String {
+    let parts = [
+        ("method", &narrowest.methods, &rule.methods),
+        ("route", &narrowest.routes, &rule.routes),
+        ("field", &narrowest.fields, &rule.fields),
+        ("class", &narrowest.classes, &rule.classes),
+    ];
+    let mut flags = String::new();
+    for (name, _, values) in parts.into_iter().filter(|(_, own, wanted)| own != wanted) {
+        if values.is_empty() && name != "method" {
+            flags += &format!(" --every-{name}");
         }
-        Some(route) => format!(" --route '{route}'"),
-    };
-    say(format!("  if harmless: bartizan exclusions add {id}{widened}"))
+        // The client chose these texts, and the operator pastes them into a shell.
+        flags.extend(values.iter().map(|it| format!(" --{name} '{}'", it.replace('\'', r"'\''"))));
+    }
+    flags
 }

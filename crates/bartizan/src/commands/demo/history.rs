@@ -45,6 +45,9 @@ pub async fn invent(policy: &Policy, store: &Store) -> anyhow::Result<()> {
             events.push(sample.event(time, client.into(), rng.u32(100..9000)));
         }
     }
+    let authors =
+        Vec::from_iter((10..90).map(|last| ([192, 0, 2, last].into(), [rng.u32(80..900), 0])));
+    store.add_histories(&authors).await?;
     Ok(store.import(events, traffic).await?)
 }
 

@@ -1,0 +1,129 @@
+//! What the operator sees of a profile that is being learned, and changes in it.
+
+use std::ops::Range;
+
+use bartizan_profile::{Forgotten, Learner, Profile};
+
+use crate::shop::{self, client, judge, observe};
+
+const SITE: &str = "shop.example";
+
+/// Each client orders eight times. One order in thirty is for a flat such as `12B`.
+fn orders(numbers: Range<u32>, more: &str) -> Vec<(String, Option<std::net::IpAddr>)> {
+    let order = |number: u32| {
+        let (price, letter) = (10 + number * 7, if number % 30 == 29 { "B" } else { "" });
+        let line = format!("POST /order price={price}&flat={}{letter}{more}", 1 + number % 97);
+        (line, client(number / 8))
+    };
+    numbers.map(order).collect()
+}
+
+fn passes(profile: &Profile, body: &str) -> bool {
+    judge(profile, &format!("POST /order {body}")).is_none()
+}
+
+fn tampered_by(clients: u32) -> Learner {
+    let mut traffic = orders(0..640, "");
+    for body in ["price=-1&flat=3", "price=25&flat=3&admin=true"] {
+        traffic.extend((0..clients).map(|it| (format!("POST /order {body}"), client(900 + it))));
+    }
+    shop::learner(&traffic)
+}
+
+#[test]
+fn two_clients_among_eighty_teach_nothing_and_one_customer_in_thirty_does() {
+    let profile = tampered_by(2).profile();
+    assert!(
+        !passes(&profile, "price=-1&flat=3") && !passes(&profile, "price=25&flat=3&admin=true")
+    );
+    assert!(passes(&profile, "price=25&flat=12B"));
+}
+
+#[test]
+fn one_learned_thing_can_be_forgotten() {
+    let mut learner = tampered_by(9);
+    let mut from_file = learner.profile();
+    let endpoint = from_file.overview()[0].endpoints[0].id.clone();
+    for (field, character, body) in [
+        ("body:price", Some("-"), "price=-1&flat=3"),
+        ("body:admin", None, "price=25&flat=3&admin=true"),
+    ] {
+        let (field, character) = (Some(field.into()), character.map(Into::into));
+        let (thing, before) =
+            (Forgotten { endpoint: endpoint.clone(), field, character }, learner.profile());
+        assert!(passes(&before, body) && passes(&from_file, body));
+        learner.forget(&thing, &before);
+        from_file = from_file.without(&thing);
+        for profile in [&learner.profile(), &from_file] {
+            assert!(!passes(profile, body), "{body}");
+            assert_eq!(judge(profile, "POST /order price=25&flat=12B"), None);
+        }
+    }
+}
+
+#[test]
+fn a_release_adds_to_what_is_known() {
+    let known = shop::learner(&orders(0..640, "")).profile();
+    // As for a profile from a file, whose sample is not at hand.
+    let mut learner = Learner::default();
+    learner.relearn(SITE, &known);
+    assert!(passes(&learner.profile(), "price=free"));
+
+    let mut learner = Learner::from_bytes(&learner.to_bytes()).unwrap();
+    for number in 0..24 {
+        learner.add(observe(
+            &format!("POST /order price={}&flat=7&gift=yes", 20 + number),
+            client(number),
+        ));
+    }
+    let profile = learner.profile();
+    assert!(
+        passes(&profile, "price=25&flat=12B&gift=yes") && passes(&profile, "price=2500&flat=3")
+    );
+    assert!(!passes(&profile, "price=-1&flat=3") && !passes(&profile, "price=free&flat=3"));
+}
+
+#[test]
+fn held_requests_are_learned_only_with_the_release_that_explains_them() {
+    let mut learner = shop::learner(&orders(0..640, ""));
+    let known = learner.profile();
+    for number in 0..30 {
+        for (body, is_of_release) in
+            [("price=EUR5&flat=3", number == 29), ("price=25&flat=3/", false)]
+        {
+            let line = format!("POST /order {body}");
+            let mut observation = observe(&line, client(number));
+            observation.hold(&judge(&known, &line).unwrap(), is_of_release);
+            learner.add(observation);
+        }
+    }
+    assert!(learner.profile().to_bytes() == known.to_bytes());
+
+    let mut dismissed = learner.clone();
+    dismissed.dismiss(SITE, &known);
+    dismissed.relearn(SITE, &known);
+    assert_eq!(dismissed.visits().count(), 0);
+
+    learner.relearn(SITE, &known);
+    let profile = learner.profile();
+    assert!(passes(&profile, "price=EUR7&flat=12B") && !passes(&profile, "price=25&flat=3/"));
+}
+
+#[test]
+fn the_checks_that_are_shown_as_active_are_those_that_object() {
+    for (requests, waits) in
+        [(90, Some(["about 10 more requests", "about 30 more requests"])), (640, None)]
+    {
+        let profile = shop::learner(&orders(0..requests, "")).profile();
+        let checks = profile.overview().remove(0).endpoints.remove(0).checks;
+        let state =
+            |name: &str| checks.iter().find(|it| it.check == name).unwrap().waits_for.as_deref();
+        assert_eq!(
+            state("a negative number").zip(state("an unknown parameter")),
+            waits.map(Into::into)
+        );
+        assert_eq!(passes(&profile, "price=-1&flat=3"), waits.is_some());
+        assert_eq!(passes(&profile, "price=25&flat=3&admin=true"), waits.is_some());
+        assert_eq!(state("an injection with a new character"), None);
+    }
+}
