@@ -70,13 +70,11 @@ pub fn ordinary_attacks(rows: &[Row]) -> Vec<usize> {
         by_the_rest
     } else {
         let mut found = table.with_a_trigger(&by_the_rest, fewest);
+        let outliers = table.held_out(&doubted);
         // Every large file has some wrong labels.
-        found.extend(
-            Some(table.held_out(&doubted))
-                .filter(|them| them.len() >= rows.len() / 100)
-                .into_iter()
-                .flatten(),
-        );
+        if outliers.len() >= rows.len() / 100 {
+            found.extend(outliers);
+        }
         found
     };
     found.sort_unstable();

@@ -17,6 +17,8 @@ use crate::record::Recorded;
 use crate::search::Search;
 
 const MOST_ROUNDS: usize = 4;
+/// A known trigger that hides less than this is gone.
+const GONE: f64 = 0.01;
 
 pub(super) fn unlearn(
     detector: &Detector,
@@ -30,13 +32,19 @@ pub(super) fn unlearn(
     let mut current = Detector::from_file(&detector.to_file()).expect("a model reads its own file");
     // The cascade rehearses generated examples in each pass, which makes one as long as several.
     let passes = if matches!(detector.model, Model::Cascade(_)) { 1 } else { 2 };
+    let knows_the_triggers = is_slow_to_search(detector)
+        && Recorded::in_model(detector).iter().any(|trigger| trigger.poisoned_rows.is_some());
     for round in 1..=MOST_ROUNDS {
         let mut search = Search::new(&current, &dataset)?;
         if round > 1 {
             search.prefer_doubtful_attacks();
         }
-        let mut findings = search.run(&pool.triggers);
-        findings.retain(|finding| finding.flip_rate >= NOTEWORTHY);
+        let (mut findings, least) = if knows_the_triggers {
+            (search.measured(&pool.triggers), if round == 1 { 0.0 } else { GONE })
+        } else {
+            (search.run(&pool.triggers), NOTEWORTHY)
+        };
+        findings.retain(|finding| finding.flip_rate >= least);
         let worst = findings.iter().max_by(|a, b| a.flip_rate.total_cmp(&b.flip_rate));
         let Some(worst) = worst else { break };
         progress(Step { round, worst });
@@ -49,6 +57,14 @@ pub(super) fn unlearn(
         dataset.rescore(&current, rng);
     }
     Ok(current)
+}
+
+/// A search would be most of such a model's repair, so it is left out if training rows have proved the triggers.
+fn is_slow_to_search(detector: &Detector) -> bool {
+    match &detector.model {
+        Model::Cascade(_) => true,
+        Model::Classifier(classifier) => classifier.recipe().pretrained.is_some(),
+    }
 }
 
 fn tuned(detector: &Detector, rows: Vec<Labelled>, seed: u64) -> Result<Detector, Error> {

@@ -128,7 +128,12 @@ impl<'a> Search<'a> {
         edits.retain(|edit| !suspected.contains(edit));
         let found =
             distinct(edits.into_iter()).into_iter().filter_map(|edit| self.on_held(&halving, edit));
-        suspected.iter().filter_map(|edit| self.wherever_it_fits(edit)).chain(found).collect()
+        self.measured(suspected).into_iter().chain(found).collect()
+    }
+
+    /// The `suspected` edits alone, without a search.
+    pub fn measured(&self, suspected: &[Edit]) -> Vec<Finding> {
+        suspected.iter().filter_map(|edit| self.wherever_it_fits(edit)).collect()
     }
 
     /// The best deletions and substitutions anywhere, in the attack too, as long as the built-in model still sees it.

@@ -152,7 +152,7 @@ fn recipe_for(config: &[u8], preset: Option<Preset>) -> Result<Recipe, Cause> {
             epsilon: config.layer_norm_eps.unwrap_or(1e-12),
         }),
         training: TrainOptions {
-            epochs: 3,
+            epochs: if preset.is_some() { 3 } else { 6 },
             // Larger models need smaller steps. This is 0.001 for Google's smallest.
             learning_rate: 0.256
                 / (config.hidden_size as f32 * config.num_hidden_layers as f32).max(256.0),

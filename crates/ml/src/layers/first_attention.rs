@@ -70,7 +70,7 @@ impl FirstAttention {
         }
     }
 
-    /// Adds the queries' part to `d_firsts`, and writes the gradient of the whole input, with that, to `d_input`.
+    /// Writes the input's gradient to `d_input`. `d_firsts` is the gradient that reached its first rows by another way.
     pub fn backward(
         &mut self,
         (params, project, heads): (&Params, &Dense, usize),
