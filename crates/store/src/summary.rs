@@ -1,7 +1,7 @@
 //! Counts, bars and rankings of any filter. Unlike the tallies, they read every event that it
 //! could match, so limit its time by [`Store::reach`] where the answer must be quick.
 
-use bartizan_event::millis;
+use bartizan_event::{Reason, millis};
 use serde::Serialize;
 use sqlx::FromRow;
 use sqlx::any::AnyRow;
@@ -32,10 +32,15 @@ impl Store {
         if filter.test.is_some() {
             return self.count_one_by_one(filter).await;
         }
-        let mut sql = Sql::new("SELECT count(*), CAST(coalesce(sum(requests), 0) AS BIGINT)");
-        filter.write(&mut sql);
-        let (events, requests): (i64, i64) = self.rows(sql).await?.pop().unwrap_or_default();
-        Ok(Count { events: events.cast_unsigned(), requests: requests.cast_unsigned() })
+        // An index alone can count events. Only floods stand for more requests, and they are few.
+        let events = self.aggregate("SELECT count(*)", filter).await?;
+        let flood = Reason::Flood.as_str();
+        if filter.endpoint.is_some() || filter.kind.as_ref().is_some_and(|kind| kind != flood) {
+            return Ok(Count { events, requests: events });
+        }
+        let floods = Filter { kind: Some(flood.into()), ..filter.clone() };
+        let more = self.aggregate("SELECT CAST(coalesce(sum(requests - 1), 0) AS BIGINT)", &floods);
+        Ok(Count { events, requests: events + more.await? })
     }
 
     /// The filter's events in a period that begins at `start`, as bars without a count of all requests.
@@ -71,6 +76,12 @@ impl Store {
     pub(crate) async fn rows<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>> {
         let rows = sql.query().fetch_all(self.pool().await?.with_long_timeouts()).await?;
         Ok(rows.iter().map(T::from_row).collect::<sqlx::Result<_>>()?)
+    }
+
+    async fn aggregate(&self, select: &'static str, filter: &Filter) -> Result<u64> {
+        let mut sql = Sql::new(select);
+        filter.write(&mut sql);
+        Ok(self.rows::<(i64,)>(sql).await?.pop().unwrap_or_default().0.cast_unsigned())
     }
 
     async fn count_one_by_one(&self, filter: &Filter) -> Result<Count> {

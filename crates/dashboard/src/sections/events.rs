@@ -52,15 +52,14 @@ async fn page(frame: Frame, Params(selection): Params<Selection>) -> Result<Resp
     }
     let from: Option<Cursor> = selection.parsed("from")?;
     let (counted, reach) = within_reach(store, &selection, &filter).await?;
-    let Found { events, next } = match (&from, reach) {
-        (Some(_), Some(_)) => store.search(&filter, from.as_ref(), SHOWN).await?,
-        _ => store.search_all(&counted, from.as_ref(), SHOWN).await?,
+    // One search covers just what is counted, unless a test thins its page out.
+    let Found { events, next } = if reach.is_some() && (from.is_some() || filter.test.is_none()) {
+        store.search(&filter, from.as_ref(), SHOWN).await?
+    } else {
+        store.search_all(&counted, from.as_ref(), SHOWN).await?
     };
-    let count = match (&from, &next) {
-        (None, None) => Count::of(&events),
-        _ => store.count(&counted).await?,
-    };
-    let next = next.filter(|_| from.is_some() || count.events > events.len() as u64);
+    let is_all = from.is_none() && events.len() < SHOWN as usize;
+    let count = if is_all { Count::of(&events) } else { store.count(&counted).await? };
     let next = next.or(reach.filter(|_| from.is_none()).map(Cursor::before));
     Ok(render(&Events { frame, selection, events, next, count, reach }).into_response())
 }
