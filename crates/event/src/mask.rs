@@ -65,7 +65,7 @@ pub fn label(field: &Field<'_>) -> String {
 /// The text just before the span, the span, and the text just after it.
 pub fn excerpt(field: &Field<'_>, span: Range<usize>) -> [String; 3] {
     let is_value = field.role == Role::Value;
-    if is_value && PASSWORDS.include(field.name) {
+    if is_value && names_a_password(field.name) {
         return [String::new(), WITHHELD.to_owned(), String::new()];
     }
     // In a list of `name` and `value` pairs, what a value holds is said by another field.
@@ -207,8 +207,14 @@ fn is_listed(word: &[u8], list: &str) -> bool {
     list.split(' ').any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
 }
 
-fn names_a_secret(name: &[u8]) -> bool {
-    PASSWORDS.include(name) || TOKENS.include(name)
+/// Whether a field of this name holds a password, of which not even the shape may be kept.
+pub fn names_a_password(name: &[u8]) -> bool {
+    PASSWORDS.include(name)
+}
+
+/// Whether a field of this name holds a password or a token.
+pub fn names_a_secret(name: &[u8]) -> bool {
+    names_a_password(name) || TOKENS.include(name)
 }
 
 impl Names {

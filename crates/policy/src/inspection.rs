@@ -147,7 +147,8 @@ impl Inspection {
 
     /// About how many bytes of buffers it holds while it waits for more of the body.
     pub fn held_bytes(&self) -> usize {
-        self.reader.held_bytes() + self.sinks.rules.held_bytes()
+        let observed = self.sinks.observer.as_ref().map_or(0, |observer| observer.size());
+        self.reader.held_bytes() + self.sinks.rules.held_bytes() + observed
     }
 
     /// The verdict, whatever the modes of the site and its rules. An anomaly counts as an attack.

@@ -104,6 +104,14 @@ impl Policy {
         Self { profile, ..self }
     }
 
+    /// Goes on with the verdicts that `replaced` has cached, if it had the same detector.
+    pub fn with_cache_of(mut self, replaced: &Self) -> Self {
+        if Arc::ptr_eq(&self.detector, &replaced.detector) {
+            self.cache = Arc::clone(&replaced.cache);
+        }
+        self
+    }
+
     /// The profile that requests are held against.
     pub fn profile(&self) -> Option<&Arc<Profile>> {
         self.profile.as_ref()

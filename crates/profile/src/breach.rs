@@ -3,7 +3,6 @@
 use bartizan_request::Place;
 
 use crate::parameter::{Parameter, new_characters};
-use crate::read::shape;
 
 /// A value with a character that its field has never held. That is no attack by itself, and need not
 /// even be an anomaly. It is one if the value also reads as an injection.
@@ -21,7 +20,7 @@ pub struct Breach<'a> {
 impl Breach<'_> {
     /// Whether the field has never held this character. All letters count as one, as do all digits.
     pub fn is_new(&self, byte: u8) -> bool {
-        shape::characters(&[byte]) & self.parameter.seen_characters == 0
+        self.parameter.unseen(&[byte]) != 0
     }
 
     /// Such as `id was always 2 digits; this has letters and spaces`. It holds no value.

@@ -117,7 +117,8 @@ impl Endpoint {
             let mut index = Index::default();
             for in_body in [false, true] {
                 for (place, parameter) in (0..).zip(&self.part(in_body).parameters) {
-                    index.places.insert(name::key(in_body, parameter.name.as_bytes()), place);
+                    let of_name = || name::key(in_body, parameter.name.as_bytes());
+                    index.places.insert(parameter.key.unwrap_or_else(of_name), place);
                     let bit = u128::from(parameter.is_required).checked_shl(place).unwrap_or(0);
                     index.required[usize::from(in_body)] |= bit;
                 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::endpoint::{Endpoint, EndpointId};
-use crate::observation::Observation;
+use crate::observation::{Observation, Value};
 use crate::parameter::{NAMED_CHARACTERS, punctuation};
 use crate::profile::Profile;
 use crate::read::shape;
@@ -28,17 +28,23 @@ pub(crate) fn character_names(bits: u64) -> Vec<String> {
 }
 
 impl Forgotten {
-    /// Whether a sampled request is one of those that taught it.
-    pub(crate) fn was_taught_by(&self, observation: &Observation, profile: &Profile) -> bool {
-        let has_field = |field: &str| {
-            observation.values.iter().any(|value| {
-                let name = field.strip_prefix(if value.in_body { "body:" } else { "query:" });
-                name == Some(&String::from_utf8_lossy(observation.name_of(value)))
-                    && self.bits().is_none_or(|bits| value.shape.traits.characters & bits != 0)
-            })
+    /// Takes it out of a sampled request. Returns false if the whole request must go. A parameter
+    /// goes alone, since every request to its endpoint may have it.
+    pub(crate) fn take_from(&self, observation: &mut Observation, profile: &Profile) -> bool {
+        if profile.endpoint_of(observation).is_none_or(|endpoint| endpoint.id != self.endpoint) {
+            return true;
+        }
+        let Some(field) = &self.field else { return false };
+        let Observation { values, names, .. } = observation;
+        let is_named = |value: &Value| {
+            let name = field.strip_prefix(if value.in_body { "body:" } else { "query:" });
+            name == names.get(value.name_range()).map(String::from_utf8_lossy).as_deref()
         };
-        profile.endpoint_of(observation).is_some_and(|endpoint| endpoint.id == self.endpoint)
-            && self.field.as_deref().is_none_or(has_field)
+        let Some(bits) = self.bits() else {
+            values.retain(|value| !is_named(value));
+            return true;
+        };
+        !values.iter().any(|value| is_named(value) && value.shape.traits.characters & bits != 0)
     }
 
     fn bits(&self) -> Option<u64> {

@@ -9,13 +9,22 @@ use crate::fit;
 use crate::forget::Forgotten;
 use crate::observation::{Observation, Sampled};
 use crate::profile::Profile;
+use crate::redact::Redactor;
 use crate::visit::Visit;
 
-/// The sample's size in memory. Between two trims it grows by a quarter of this.
-const BUDGET: usize = 64 << 20;
+/// For a log, and for a firewall that learns beside its work.
+const FILE_BUDGET: Budget = Budget { bytes: 64 << 20, per_route: usize::MAX };
+const LIVE_BUDGET: Budget = Budget { bytes: 16 << 20, per_route: 1 << 20 };
 /// Requests kept for one route, and from one client for one route.
 const PER_ROUTE: usize = 3000;
 const PER_CLIENT: usize = 50;
+
+/// The sample's size in memory. Between two trims it grows by a quarter of this.
+struct Budget {
+    bytes: usize,
+    /// So that a few routes with large requests leave room for the others.
+    per_route: usize,
+}
 
 /// A sample of a site's traffic in bounded memory, from which a [`Profile`] is fitted.
 ///
@@ -29,6 +38,11 @@ pub struct Learner {
     /// What was known when a site was last relearned. Its file keeps this apart.
     #[serde(skip)]
     pub(crate) earlier: Option<Arc<Profile>>,
+    /// Whether it has taken live requests since it was made or opened.
+    #[serde(skip)]
+    is_live: bool,
+    #[serde(skip)]
+    redactor: Redactor,
     #[serde(skip)]
     untrimmed_bytes: usize,
     /// The rank from which the last trim had no room, for a route or (under `None`) for any.
@@ -50,8 +64,10 @@ pub struct Tally {
 }
 
 impl Learner {
-    /// Learns from a live request.
-    pub fn add(&mut self, observation: Observation) {
+    /// Learns from a live request, without what may be a secret or name its client.
+    pub fn add(&mut self, mut observation: Observation) {
+        self.is_live = true;
+        self.redactor.redact(&mut observation);
         self.add_record(observation, fastrand::u64(..));
     }
 
@@ -82,6 +98,7 @@ impl Learner {
         self.tally.flagged += other.tally.flagged;
         self.tally.refused += other.tally.refused;
         self.tally.labelled_attacks += other.tally.labelled_attacks;
+        self.is_live |= other.is_live;
         self.earlier = self.earlier.take().or(other.earlier);
         other.sample.into_iter().for_each(|(rank, kept)| self.keep(rank, *kept));
     }
@@ -109,12 +126,12 @@ impl Learner {
     /// Drops the anomalous requests to one site of the `current` profile, so that no later release
     /// brings them back.
     pub fn dismiss(&mut self, site: &str, current: &Profile) {
-        self.remove(|it| it.held().is_some() && current.serves(site, &it.site));
+        self.retain(|it| it.held().is_none() || !current.serves(site, &it.site));
     }
 
-    /// Drops the requests that taught the `current` profile one thing.
+    /// Drops what taught the `current` profile one thing.
     pub fn forget(&mut self, thing: &Forgotten, current: &Profile) {
-        self.remove(|observation| thing.was_taught_by(observation, current));
+        self.retain(|observation| thing.take_from(observation, current));
         self.earlier = self.earlier.as_ref().map(|earlier| Arc::new(earlier.without(thing)));
     }
 
@@ -137,8 +154,12 @@ impl Learner {
         profile
     }
 
-    fn remove(&mut self, is_unwanted: impl Fn(&Observation) -> bool) {
-        self.sample.retain(|_, kept| !is_unwanted(&kept.observation));
+    fn budget(&self) -> Budget {
+        if self.is_live { LIVE_BUDGET } else { FILE_BUDGET }
+    }
+
+    fn retain(&mut self, stays: impl Fn(&mut Observation) -> bool) {
+        self.sample.retain(|_, kept| stays(&mut kept.observation));
         self.full_from.clear();
     }
 
@@ -154,26 +175,30 @@ impl Learner {
         new.observation.shrink();
         self.untrimmed_bytes += new.observation.size();
         self.sample.insert(rank, Box::new(new));
-        if self.untrimmed_bytes > BUDGET / 4 {
+        if self.untrimmed_bytes > self.budget().bytes / 4 {
             self.trim();
         }
     }
 
     pub(crate) fn trim(&mut self) {
-        let (mut counts, mut bytes) = (ahash::HashMap::<_, usize>::default(), 0);
-        let mut has_room = |key: (u64, Option<u64>), most: usize| {
-            let count = counts.entry(key).or_default();
-            *count += 1;
-            *count <= most
+        let (budget, mut bytes) = (self.budget(), 0);
+        let mut used = ahash::HashMap::<_, (usize, usize)>::default();
+        let mut has_room = |key: (u64, Option<u64>), size: usize, most: usize| {
+            let (count, bytes) = used.entry(key).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + size);
+            *count <= most && *bytes <= budget.per_route
         };
         self.sample.retain(|&rank, kept| {
             let (route, client) = (kept.route, kept.observation.client);
-            if bytes > BUDGET || client.is_some() && !has_room((route, client), PER_CLIENT) {
+            let size = kept.observation.size();
+            if bytes > budget.bytes
+                || client.is_some() && !has_room((route, client), size, PER_CLIENT)
+            {
                 return false;
             }
-            let full = if has_room((route, None), PER_ROUTE) {
-                bytes += kept.observation.size();
-                (bytes > BUDGET).then_some(None)
+            let full = if has_room((route, None), size, PER_ROUTE) {
+                bytes += size;
+                (bytes > budget.bytes).then_some(None)
             } else {
                 Some(Some(route))
             };

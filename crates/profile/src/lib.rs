@@ -26,6 +26,7 @@ mod parameter;
 mod profile;
 mod progress;
 mod read;
+mod redact;
 mod relearn;
 mod visit;
 
@@ -42,4 +43,4 @@ pub use overview::{EndpointView, ParameterView, SiteView};
 pub use profile::Profile;
 pub use progress::CheckView;
 pub use read::Head;
-pub use visit::{ValueDigest, Visit};
+pub use visit::{ClientDigest, ValueDigest, Visit};

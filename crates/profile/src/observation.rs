@@ -1,6 +1,7 @@
 //! One request, reduced to what may be learned from it.
 
 use std::net::IpAddr;
+use std::ops::Range;
 
 use bartizan_request::Place;
 use bartizan_request::path::is_id;
@@ -31,14 +32,14 @@ pub struct Observation {
     pub(crate) is_leftover: bool,
     pub(crate) values: Vec<Value>,
     /// The values' names, end to end.
-    names: Vec<u8>,
+    pub(crate) names: Vec<u8>,
     pub(crate) flag: Option<Flag>,
     pub(crate) sample: Option<Sample>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Segment {
-    /// `None` for an identifier.
+    /// `None` for an identifier, and [`MASKED`] for what may be a secret.
     pub text: Option<String>,
     pub shape: Shape,
 }
@@ -51,6 +52,17 @@ pub(crate) struct Value {
     name_start: u32,
     name_length: u8,
 }
+
+impl Value {
+    /// Its place in [`Observation::names`].
+    pub fn name_range(&self) -> Range<usize> {
+        let start = self.name_start as usize;
+        start..start + usize::from(self.name_length)
+    }
+}
+
+/// The text of a segment that was not kept. No real segment is empty.
+pub(crate) const MASKED: &str = "";
 
 /// The classes of a [`Flag`] that holds an anomalous request back from learning, without and with a
 /// release to explain it. Its field is a hash of the deviations.
@@ -95,8 +107,7 @@ impl Observation {
     }
 
     pub(crate) fn name_of(&self, value: &Value) -> &[u8] {
-        let start = value.name_start as usize;
-        self.names.get(start..start + usize::from(value.name_length)).unwrap_or_default()
+        self.names.get(value.name_range()).unwrap_or_default()
     }
 
     /// About how much memory it takes.
@@ -149,6 +160,12 @@ pub fn client_key(address: IpAddr) -> u64 {
         IpAddr::V4(address) => xxh3_64(&address.octets()),
         IpAddr::V6(address) => xxh3_64(&address.octets()[..8]),
     }
+}
+
+/// What a live sample keeps of a client's key. It tells clients apart, and gives away no address,
+/// since 65,536 of IPv4's share each.
+pub(crate) fn short_key(key: u64) -> u64 {
+    key & 0xffff
 }
 
 /// How much an [`Observer`] notes.
@@ -214,6 +231,11 @@ impl Observer {
         let field = String::from_utf8_lossy(name::normalise(field.as_bytes(), &mut self.buffer));
         let (class, text) = (class.to_owned(), fingerprint(evidence.as_bytes()));
         self.observation.flag = Some(Flag { field: field.into_owned(), class, text });
+    }
+
+    /// About how much memory it takes so far.
+    pub fn size(&self) -> usize {
+        self.observation.size()
     }
 
     /// What was observed.

@@ -1,5 +1,6 @@
 //! What one parameter's values were like, and how a new one differs, in plain words.
 
+use bartizan_event::mask;
 use serde::{Deserialize, Serialize};
 
 use crate::deviation::{AttackKind, Feature};
@@ -11,6 +12,9 @@ use crate::read::shape::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Parameter {
     pub name: String,
+    /// The [key](crate::read::name::key) of the name that is sent, if `name` is not that text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<u64>,
     /// The share of requests that had it.
     pub presence: f32,
     pub is_required: bool,
@@ -62,7 +66,11 @@ impl Parameter {
     /// The plainest reason why `value` is not accepted.
     #[cold]
     pub fn violation(&self, value: &[u8]) -> Violation {
-        let value = shape::without_null(value);
+        if self.is_password() {
+            let words = "is unlike those that were learned".to_owned();
+            return Violation { feature: Feature::Type, likely: AttackKind::Tampering, words };
+        }
+        let (is_null, value) = (!value.is_empty(), shape::without_null(value));
         let new = self.new_traits(value);
         let is_strange = new.characters != 0 || !self.choices.is_empty();
         let unseen =
@@ -76,6 +84,7 @@ impl Parameter {
             (feature, format!("has {}", new_characters(unseen)))
         } else if !self.has_length_of(value) {
             let this = match value.len() {
+                0 if is_null => "stands for no value".to_owned(),
                 0 => "is empty".to_owned(),
                 length => format!("is {length} long"),
             };
@@ -116,11 +125,21 @@ impl Parameter {
     /// Whether it [is guarded](Self::is_guarded), and `value` has a character that it never held.
     #[inline]
     pub fn is_breached_by(&self, value: &[u8]) -> bool {
-        self.is_guarded() && self.unseen(value) != 0
+        self.is_guarded() && self.unseen(value) != 0 && !self.is_password()
     }
 
+    /// Any character is usual in a password, and an event must not tell which it has.
+    #[cold]
+    pub fn is_password(&self) -> bool {
+        mask::names_a_password(self.name.as_bytes())
+    }
+
+    /// The characters of `value` that it never held. The letters of all scripts count as one.
+    #[inline]
     pub fn unseen(&self, value: &[u8]) -> u64 {
-        shape::characters(shape::without_null(value)) & !self.seen_characters
+        const LETTERS: u64 = LETTER | NON_ASCII;
+        let letters = if self.seen_characters & LETTERS == 0 { 0 } else { LETTERS };
+        shape::characters(shape::without_null(value)) & !(self.seen_characters | letters)
     }
 
     pub fn is_judged(&self) -> bool {
@@ -133,6 +152,7 @@ impl Parameter {
     /// Such as "2 to 4 digits".
     pub fn describe(&self) -> String {
         let count = match self.seen_lengths {
+            (_, 0) if self.is_password() => return "a password, which is not learned".to_owned(),
             (_, 0) => return "empty".to_owned(),
             (shortest, longest) if shortest == longest => longest.to_string(),
             (0, longest) => format!("up to {longest}"),

@@ -10,7 +10,7 @@ use bartizan_request::path::is_id;
 use serde::{Deserialize, Serialize};
 
 use crate::endpoint::{Endpoint, EndpointId, ProposedExclusion};
-use crate::observation::Observation;
+use crate::observation::{MASKED, Observation};
 
 /// What is normal on some sites. It holds routes, parameter names and statistics, and no value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -95,8 +95,10 @@ impl Profile {
     pub(crate) fn endpoint_of(&self, observation: &Observation) -> Option<&Endpoint> {
         let root = &self.site_for(&observation.site)?.site.root;
         let mut segments = observation.segments.iter().map(|one| one.text.as_deref());
-        let node =
-            segments.try_fold(root, |node, text| node.child(text.unwrap_or("0").as_bytes()))?;
+        let node = segments.try_fold(root, |node, text| match text {
+            Some(MASKED) => node.other.as_deref(),
+            text => node.child(text.unwrap_or("0").as_bytes()),
+        })?;
         node.endpoint(&observation.method).map(|endpoint| &**endpoint)
     }
 

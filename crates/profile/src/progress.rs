@@ -21,13 +21,9 @@ pub struct CheckView {
 }
 
 impl CheckView {
-    /// What becomes of a request that it would object to: it `blocks`, `records` or `passes` it.
-    pub fn effect(&self, is_enforced: bool) -> &'static str {
-        match self.waits_for {
-            Some(_) => "passes",
-            None if is_enforced || self.check == INJECTION_CHECK => "blocks",
-            None => "records",
-        }
+    /// Whether it blocks on an endpoint that is not enforced.
+    pub fn blocks_by_default(&self) -> bool {
+        self.check == INJECTION_CHECK
     }
 }
 
@@ -59,7 +55,7 @@ const VALUE_CHECKS: [ValueCheck; 8] = [
         name: INJECTION_CHECK,
         needs: |it| {
             let needed = if it.seen_characters & SPACE == 0 { READY } else { fit::FOR_KINDS };
-            (usize::from(it.seen_lengths.1) <= PREFIX).then_some(needed)
+            (usize::from(it.seen_lengths.1) <= PREFIX && !it.is_password()).then_some(needed)
         },
         is_active: Parameter::is_guarded,
     },
@@ -114,7 +110,8 @@ pub(crate) fn checks(endpoint: &Endpoint) -> Vec<CheckView> {
     let mut views = Vec::new();
     for check in &VALUE_CHECKS {
         let is_on = endpoint.is_ready || check.name == INJECTION_CHECK && endpoint.is_guarded();
-        let fields = endpoint.fields().filter_map(|(field, parameter)| {
+        let fields = endpoint.fields().filter(|(_, it)| it.is_judged() || !it.is_password());
+        let fields = fields.filter_map(|(field, parameter)| {
             let share = (endpoint.evidence() as f32 * parameter.presence) as u32;
             let evidence = parameter.evidence.map_or(share, |own| own.min(endpoint.evidence()));
             let is_active = is_on && (check.is_active)(parameter);

@@ -17,7 +17,7 @@ impl Profile {
                 node.is_closed = false;
                 for endpoint in node.endpoints.iter_mut().map(Arc::make_mut) {
                     endpoint.was_ready = endpoint.is_guarded();
-                    (endpoint.is_ready, endpoint.evidence) = (false, Some(0));
+                    (endpoint.is_ready, endpoint.requests, endpoint.evidence) = (false, 0, Some(0));
                 }
             });
         }
@@ -110,10 +110,10 @@ impl Part {
     fn absorb(&mut self, earlier: &Self) {
         for own in &mut self.parameters {
             own.is_required &=
-                earlier.parameters.iter().any(|known| known.name == own.name) || !earlier.is_shown;
+                earlier.parameters.iter().any(|known| known.is_same_as(own)) || !earlier.is_shown;
         }
         for known in &earlier.parameters {
-            match self.parameters.iter_mut().find(|own| own.name == known.name) {
+            match self.parameters.iter_mut().find(|own| own.is_same_as(known)) {
                 Some(own) => own.absorb(known),
                 None => self.parameters.push(Parameter { is_required: false, ..known.clone() }),
             }
@@ -122,6 +122,10 @@ impl Part {
 }
 
 impl Parameter {
+    fn is_same_as(&self, other: &Self) -> bool {
+        (&self.name, self.key) == (&other.name, other.key)
+    }
+
     /// Lets pass what `earlier` saw. Its rule on characters holds on if no new one has come.
     fn absorb(&mut self, earlier: &Self) {
         let has_news = self.seen_characters & !earlier.seen_characters != 0;

@@ -1,8 +1,9 @@
 //! A sampled request, for those who look for a site's routes in it.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 
-use crate::observation::Observation;
+use crate::observation::{MASKED, Observation, client_key, short_key};
 use crate::read::shape::Shape;
 
 /// A request of a learner's sample.
@@ -24,6 +25,17 @@ impl ValueDigest {
     }
 }
 
+/// All that a sample keeps of a client. Many addresses share each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClientDigest(u64);
+
+impl ClientDigest {
+    /// The digest that this client would have left.
+    pub fn of(client: IpAddr) -> Self {
+        Self(short_key(client_key(client)))
+    }
+}
+
 impl<'a> Visit<'a> {
     /// In lower case, without a port.
     pub fn host(self) -> &'a str {
@@ -35,14 +47,14 @@ impl<'a> Visit<'a> {
         &self.0.method
     }
 
-    /// The [key](crate::client_key) of its client, if that is known.
-    pub fn client(self) -> Option<u64> {
-        self.0.client
+    /// `None` if its source named no clients.
+    pub fn client(self) -> Option<ClientDigest> {
+        self.0.client.map(|key| ClientDigest(short_key(key)))
     }
 
-    /// The path's segments, decoded. `None` stands for an id.
+    /// The path's segments, decoded. `None` stands for an id, or for what may be a secret.
     pub fn segments(self) -> impl Iterator<Item = Option<&'a str>> {
-        self.0.segments.iter().map(|segment| segment.text.as_deref())
+        self.0.segments.iter().map(|segment| segment.text.as_deref().filter(|&it| it != MASKED))
     }
 
     /// For each parameter: whether it is in the body, its name, and the digest of its value.

@@ -139,7 +139,8 @@ impl DynamicConfig {
         settings.learns = setup.config.learn.unwrap_or(by_default);
         let profile =
             self.profiles.profile.as_ref().or(setup.profile.as_ref().map(|it| &it.profile));
-        settings.policy = Arc::new(policy(active).with_profile(profile.cloned()));
+        let active = policy(active).with_cache_of(&settings.policy);
+        settings.policy = Arc::new(active.with_profile(profile.cloned()));
         settings.limits.head = longest_head(&settings.policy);
         settings.shadow = shadow.map(Arc::new);
         settings

@@ -262,6 +262,7 @@ impl<'a> Transaction<'a> {
         });
         self.observation.set(observation.map(|mut observation| {
             observation.shows_body = self.body_seen && !matches!(self.role, Role::ForwardAuth(_));
+            self.state.learner.sampler.charge_client(&observation);
             Box::new(observation)
         }));
         let (reason, finding) = match (anomaly, near_miss) {

@@ -184,7 +184,8 @@ fn two_weak_signals_block_by_default_and_odd_values_pass() {
     let firewall = Firewall::before(&application, PROXIED);
     let ask = |client: u32, price: &str, file: &str| {
         let [price, file] = [price, file].map(|it| percent_encoded(it.as_bytes()));
-        form(client, &format!("/orders/{client}"), &format!("price={price}&file={file}"))
+        let body = format!("price={price}&file={file}&password=tea{client}&city=%D0%AF");
+        form(client, &format!("/orders/{client}"), &body)
     };
     assert_eq!(firewall.status(ask(1, "42 or 1", "a.pdf")), 200);
     let refusal = wait_for("a profile", || {
@@ -208,6 +209,17 @@ fn two_weak_signals_block_by_default_and_odd_values_pass() {
     for odd in ["undefined", "12,13", "7)", "Tom's plan (2).pdf", "Q&A.pdf"] {
         assert_eq!(firewall.status(ask(43, odd, odd)), 200, "{odd}");
     }
+
+    // A password may hold anything, and a field of Cyrillic words holds no number.
+    for body in ["password=tea%7Cw", "city=5+or+6"] {
+        assert_eq!(firewall.status(form(43, "/orders/7", body)), 200, "{body}");
+    }
+    firewall.run(&["sites", "monitor", "default"]);
+    let listed = firewall.run(&["endpoints"]);
+    assert!(listed.contains("  records  an injection") && !listed.contains("  blocks"), "{listed}");
+    firewall.run(&["sites", "block", "default"]);
+    firewall.run(&["endpoints", "relearn"]);
+    assert!(firewall.run(&["endpoints"]).contains("  blocks   an injection"));
 
     let id = refusal.event_id();
     wait_for("the event", || {
@@ -266,13 +278,14 @@ fn a_learned_character_is_forgotten_with_one_command() {
     firewall.shop(60..70, "-");
     firewall.shop(0..60, "");
     firewall.wait_until_learned(140);
-    firewall.run(&["endpoints", "enforce", "--all"]);
+    firewall.run(&["endpoints", "enforce", "GET /cart"]);
     assert_eq!(firewall.status(order(1, "-1")), 200);
-    let forget = ["endpoints", "forget", "GET", "/cart", "query:price", "--character", "-"];
+    let forget = ["endpoints", "forget", "GET", "/cart", "price", "--character", "-"];
     firewall.run(&forget);
     firewall.wait_for_status(&order(1, "-1"), 403);
     assert_eq!(firewall.status(order(1, "120")), 200);
-    assert!(!firewall.attempt(&forget).status.success());
+    let refusal = String::from_utf8(firewall.attempt(&forget).stderr).unwrap();
+    assert!(refusal.contains("It has query:price (digits)"), "{refusal}");
 }
 
 #[test]

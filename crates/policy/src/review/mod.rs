@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bartizan_event::{Event, EventGroup, Reason};
-use bartizan_profile::{Visit, client_key};
+use bartizan_profile::{ClientDigest, Visit};
 use serde::Serialize;
 
 use crate::site::holding_on;
@@ -102,8 +102,8 @@ impl Review {
     pub fn traffic<'a>(&self, sites: &[Site], sample: impl Iterator<Item = Visit<'a>>) -> Traffic {
         let standings = standing::of_clients(&self.rows, &self.histories);
         let scanners = standings.iter().filter(|(_, standing)| **standing == Standing::Scanner);
-        let scanners: HashSet<u64> =
-            scanners.filter_map(|(client, _)| client.parse().ok().map(client_key)).collect();
+        let scanners: HashSet<ClientDigest> =
+            scanners.filter_map(|(client, _)| client.parse().ok().map(ClientDigest::of)).collect();
         let mut traffic = Traffic::default();
         for visit in sample.filter(|it| it.client().is_none_or(|key| !scanners.contains(&key))) {
             traffic.add_visit(sites, visit);

@@ -9,6 +9,7 @@ use super::parameter;
 use crate::endpoint::{Endpoint, EndpointId, Part};
 use crate::paper::Classifier;
 use crate::parameter::Parameter;
+use crate::read::name;
 
 /// The evidence for insisting that a parameter comes, and comes once, and on a path's spelling.
 pub const STRICT: u32 = 500;
@@ -114,6 +115,7 @@ fn part(requests: &[&Record<'_>], in_body: bool, tolerance: Tolerance, suspect_s
         let absent = || closure::support(requests.iter().filter(lacks).map(|record| record.sender));
         let name = String::from_utf8_lossy(column.name).into_owned();
         Parameter {
+            key: Some(*key).filter(|&key| key != name::key(in_body, name.as_bytes())),
             presence,
             is_required: is_strict && is_closed && presence > 0.5 && absent() <= tolerance.noise,
             is_single: is_strict

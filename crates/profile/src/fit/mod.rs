@@ -24,7 +24,7 @@ use crate::profile::{Profile, Site};
 /// The requests, and the evidence, after which a whole site's set of routes can be closed.
 const CLOSED_SITE: (u64, u32) = (500, 200);
 /// The evidence past which no rule of an endpoint gets finer, with some to spare for rare parameters.
-pub(crate) const WELL_KNOWN: u32 = 2 * FOR_ORDER;
+pub(crate) const WELL_KNOWN: u32 = FOR_ORDER + 200;
 
 pub(crate) fn profile(sample: &BTreeMap<u64, Box<Sampled>>) -> Profile {
     let learned = sample.iter().filter(|(_, kept)| kept.observation.held().is_none());

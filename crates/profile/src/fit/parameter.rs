@@ -50,6 +50,7 @@ pub fn fit(name: String, shapes: &[(Sender, Shape)], undetected: u32, kind: Kind
         values.exact_lengths(shapes, seen).unwrap_or_else(|| values.loose_lengths());
     Parameter {
         name,
+        key: None,
         presence: 1.0,
         is_required: false,
         is_single: false,

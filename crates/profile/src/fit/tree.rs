@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::group::{Group, READY, Record, Step};
 use super::{closure, endpoint, exclusions};
 use crate::endpoint::{EndpointId, ProposedExclusion};
+use crate::observation::MASKED;
 use crate::profile::Node;
 
 /// The evidence after which one folder of an open site can be closed.
@@ -89,7 +90,11 @@ impl Node {
 fn step<'a>(record: &Record<'a>, depth: usize) -> Step<'a> {
     match record.observation.segments.get(depth) {
         None => Step::End(&record.observation.method),
-        Some(segment) => segment.text.as_deref().map_or(Step::Id, Step::Named),
+        Some(segment) => match segment.text.as_deref() {
+            None => Step::Id,
+            Some(MASKED) => Step::Other,
+            Some(name) => Step::Named(name),
+        },
     }
 }
 
@@ -121,6 +126,7 @@ fn pool<'a>(groups: &mut BTreeMap<Step<'a>, Group<'a>>, depth: usize, is_closed:
         // Attacks and flagged requests on other children belong to the wildcard too.
         let goes = |step: &Step<'a>, group: &mut Group<'a>| {
             pooled.contains(step)
+                || *step == Step::Other
                 || !matches!(step, Step::End(_)) && group.normal().next().is_none()
         };
         let mut merged: Vec<_> =

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bartizan_profile::{Forgotten, Learner, Profile};
+use bartizan_profile::{Forgotten, Learner, Profile, ValueDigest};
 
 use crate::shop::{self, client, judge, observe};
 
@@ -126,4 +126,68 @@ fn the_checks_that_are_shown_as_active_are_those_that_object() {
         assert_eq!(passes(&profile, "price=25&flat=3&admin=true"), waits.is_some());
         assert_eq!(state("an injection with a new character"), None);
     }
+}
+
+fn live(lines: impl Fn(u32) -> String) -> Learner {
+    let mut learner = Learner::default();
+    (0..600).for_each(|number| learner.add(observe(&lines(number), client(number / 4))));
+    learner
+}
+
+#[test]
+fn a_live_sample_gives_away_no_secret() {
+    let mut learner = live(|_| {
+        "POST /reset/Ab3dE9xK2m?pwd%3Dhunter2 cvv=737&code=493021&to=ann@a.example&api_key=tea&size=big"
+            .to_owned()
+    });
+    let stored = String::from_utf8_lossy(&learner.to_bytes()).into_owned();
+    assert!(stored.contains("reset") && stored.contains("pwd=*******"));
+    assert!(!stored.contains("Ab3dE9xK2m") && !stored.contains("hunter2"));
+
+    let visit = learner.visits().next().unwrap();
+    let kept = |name: &str| visit.parameters().find(|it| it.1 == name).unwrap().2;
+    assert_eq!([kept("size"), kept("cvv")], [&b"big"[..], b""].map(ValueDigest::of));
+    // One fingerprint in 65,536 stays the same by chance.
+    let secrets = [("code", "493021"), ("to", "ann@a.example"), ("api_key", "tea")];
+    let same = secrets.iter().filter(|(name, text)| kept(name) == ValueDigest::of(text.as_bytes()));
+    assert!(same.count() <= 1);
+}
+
+#[test]
+fn what_a_live_sample_masks_is_still_known() {
+    let line = "POST /reset/Ab3dE9xK2m?pwd%3Dhunter2 code=493021&password=hunter2";
+    let profile = live(|_| line.to_owned()).profile();
+    assert_eq!(profile.overview()[0].endpoints[0].id.route, "/reset/{name}");
+    assert_eq!(judge(&profile, line), None);
+    assert_eq!(judge(&profile, &line.replace("password=hunter2", "password=a;b|w'$")), None);
+    assert!(judge(&profile, &line.replace("493021", "free")).is_some());
+}
+
+#[test]
+fn an_anomaly_tells_nothing_of_a_password() {
+    let anomaly = judge(&shop::profile(), "POST /pay.php price=25&password=hunter$12345").unwrap();
+    assert_eq!(anomaly.deviations[0].explanation, "password is unlike those that were learned");
+}
+
+#[test]
+fn a_route_with_large_requests_takes_a_bounded_part_of_a_live_sample() {
+    let values = String::from_iter((0..200).map(|_| "&a=1"));
+    let mut learner = live(|number| {
+        format!("GET /{}", if number % 4 == 0 { "rare".into() } else { format!("beacon?{values}") })
+    });
+    let endpoints = learner.profile().overview().remove(0).endpoints;
+    assert_eq!((&*endpoints[0].id.route, endpoints[0].requests), ("/rare", 150));
+    assert!((50..150).contains(&endpoints[1].requests), "{}", endpoints[1].requests);
+}
+
+#[test]
+fn forgetting_a_parameter_of_every_request_keeps_the_others() {
+    let mut learner = shop::learner(&orders(0..640, ""));
+    let known = learner.profile();
+    let endpoint = known.overview()[0].endpoints[0].id.clone();
+    learner
+        .forget(&Forgotten { endpoint, field: Some("body:flat".into()), character: None }, &known);
+    let profile = learner.profile();
+    assert!(passes(&profile, "price=25"));
+    assert!(!passes(&profile, "price=-1") && !passes(&profile, "price=25&flat=3"));
 }

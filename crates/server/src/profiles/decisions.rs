@@ -12,7 +12,7 @@ use super::learning::{Result, revise};
 pub async fn relearn(store: &Store, site: &str) -> Result<()> {
     let ((current, _), name) = (in_force(store).await?, site.to_owned());
     let change = move |sample: &mut Learner| sample.relearn(&name, &current);
-    revise(store, change, true, Revision::Relearned(site.to_owned())).await
+    revise(store, change, true, Revision::Relearned(site.to_owned())).await.map(drop)
 }
 
 /// Answers a proposal to relearn: the site has not changed, and what passed is never learned.
@@ -25,14 +25,14 @@ pub async fn dismiss(store: &Store, site: &str) -> Result<()> {
     Ok(store.dismiss_release(site).await?)
 }
 
-/// Takes one learned thing out of the profile, and the requests that taught it out of the sample.
+/// Takes one learned thing out of the profile, and what taught it out of the sample.
 pub async fn forget(store: &Store, thing: Forgotten) -> Result<()> {
     let (current, is_file) = in_force(store).await?;
     if is_file {
         return Ok(store.amend_profile(current.without(&thing).to_bytes()).await?);
     }
     let change = move |sample: &mut Learner| sample.forget(&thing, &current);
-    revise(store, change, true, Revision::Corrected).await
+    revise(store, change, true, Revision::Corrected).await.map(drop)
 }
 
 /// The profile, and whether it came from a file.

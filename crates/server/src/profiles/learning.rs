@@ -3,7 +3,7 @@
 
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -26,6 +26,11 @@ const GATHER: Duration = Duration::from_millis(200);
 /// The pause between two fits doubles from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(10);
+/// The pause ends early once there are so many new requests, and one for so many that were fitted.
+const FEWEST_NEW: u64 = 20;
+const NEW_ONE_IN: u64 = 8;
+/// Saving for the review writes the whole sample, so it is held to so many bytes a second.
+const SAVING_RATE: f64 = 50e3;
 
 #[derive(Default)]
 pub struct LiveLearner {
@@ -34,8 +39,9 @@ pub struct LiveLearner {
     arrived: Notify,
     restarted: Notify,
     wanted: Notify,
-    /// Whether the stored sample holds requests that no fit has seen.
-    is_unfitted: AtomicBool,
+    /// The requests that were ever offered to the sample at its last fit, and those gathered since.
+    fitted: AtomicU64,
+    unfitted: AtomicU64,
     unsaved: Arc<Mutex<Learner>>,
     /// Held while saving, so that nothing is merged twice.
     turn: tokio::sync::Mutex<()>,
@@ -43,10 +49,10 @@ pub struct LiveLearner {
 
 impl LiveLearner {
     pub fn offer(&self, observation: Observation) {
-        self.sampler.charge(&observation);
         if observation.is_refused() {
             return;
         }
+        self.sampler.charge(&observation);
         let mut queue = self.queue.lock();
         if queue.is_empty() {
             self.arrived.notify_one();
@@ -89,23 +95,30 @@ impl LiveLearner {
             }
         };
         let fitting = async {
-            let mut pause = FIRST_PAUSE;
+            let (mut pause, mut least_pause) = (FIRST_PAUSE, FIRST_PAUSE);
             loop {
                 has_news.notified().await;
+                let growth = async {
+                    sleep(least_pause).await;
+                    while !self.has_grown() {
+                        has_news.notified().await;
+                    }
+                };
                 tokio::select! {
-                    () = sleep(pause) => {}
-                    () = self.restarted.notified() => pause = FIRST_PAUSE / 2,
+                    () = sleep(pause.max(least_pause)) => pause = LONGEST_PAUSE.min(2 * pause),
+                    () = growth => {}
+                    () = self.restarted.notified() => pause = FIRST_PAUSE,
                 }
                 let start = Instant::now();
-                match self.save(store, &is_on, true).await {
+                least_pause = match self.save(store, &is_on, true).await {
                     // A large sample is slow to fit, also just after a start.
-                    Ok(()) => pause = pause.max(10 * start.elapsed()),
+                    Ok(_) => (20 * start.elapsed()).clamp(FIRST_PAUSE, LONGEST_PAUSE),
                     Err(error) => {
                         warn!("cannot learn for now: {error}");
                         has_news.notify_one();
+                        pause
                     }
-                }
-                pause = LONGEST_PAUSE.min(2 * pause);
+                };
             }
         };
         let saving = async {
@@ -113,8 +126,9 @@ impl LiveLearner {
                 self.wanted.notified().await;
                 sleep(2 * GATHER).await;
                 let start = Instant::now();
-                _ = self.save(store, &is_on, false).await;
-                sleep(30 * start.elapsed()).await;
+                let written = self.save(store, &is_on, false).await.unwrap_or(0);
+                let pause = Duration::from_secs_f64(written as f64 / SAVING_RATE);
+                sleep(pause.max(30 * start.elapsed())).await;
             }
         };
         let refilling = async {
@@ -131,29 +145,52 @@ impl LiveLearner {
         if !self.queue.lock().is_empty() {
             self.gather().await?;
         }
-        self.save(store, || is_on, false).await
+        self.save(store, || is_on, false).await.map(drop)
+    }
+
+    fn has_grown(&self) -> bool {
+        self.unfitted.load(Relaxed) >= FEWEST_NEW.max(self.fitted.load(Relaxed) / NEW_ONE_IN)
     }
 
     async fn gather(&self) -> Result<()> {
         let (batch, unsaved) = (take(&mut *self.queue.lock()), Arc::clone(&self.unsaved));
-        Ok(spawn_blocking(move || batch.into_iter().for_each(|one| unsaved.lock().add(one)))
-            .await?)
+        let count = batch.len() as u64;
+        spawn_blocking(move || batch.into_iter().for_each(|one| unsaved.lock().add(one))).await?;
+        self.unfitted.fetch_add(count, Relaxed);
+        Ok(())
     }
 
-    async fn save(&self, store: &Store, is_on: impl Fn() -> bool, fits: bool) -> Result<()> {
+    /// Returns how many bytes it wrote.
+    async fn save(&self, store: &Store, is_on: impl Fn() -> bool, fits: bool) -> Result<usize> {
         let _turn = self.turn.lock().await;
+        let unfitted = if fits { self.unfitted.swap(0, Relaxed) } else { 0 };
         let new = Arc::new(take(&mut *self.unsaved.lock()));
         // Once learning has ended, a last fit would replace the profile that ended it.
-        let has_news = new.tally().learned + new.tally().flagged > 0;
-        if !is_on() || !(has_news || fits && self.is_unfitted.load(Relaxed)) {
-            return Ok(());
+        if !is_on() || offered(&new) + unfitted == 0 {
+            return Ok(0);
         }
         let merged = Arc::clone(&new);
         let merge = move |sample: &mut Learner| sample.merge(Learner::clone(&merged));
-        let saved = revise(store, merge, fits, Revision::Traffic).await;
-        self.is_unfitted.store(!fits || saved.is_err(), Relaxed);
-        saved.inspect_err(|_| self.unsaved.lock().merge(Arc::unwrap_or_clone(new)))
+        let saved = revise(store, merge, fits, Revision::Traffic).await.inspect_err(|_| {
+            self.unfitted.fetch_add(unfitted, Relaxed);
+            self.unsaved.lock().merge(Arc::unwrap_or_clone(new));
+        })?;
+        if fits {
+            self.fitted.store(saved.requests, Relaxed);
+        }
+        Ok(saved.bytes)
     }
+}
+
+fn offered(sample: &Learner) -> u64 {
+    sample.tally().learned + sample.tally().flagged
+}
+
+/// The size of a sample that was stored.
+pub(super) struct Saved {
+    bytes: usize,
+    /// All that it was ever offered.
+    requests: u64,
 }
 
 /// Tries again if another process changed the sample meanwhile.
@@ -162,20 +199,25 @@ pub(super) async fn revise(
     change: impl Fn(&mut Learner) + Clone + Send + 'static,
     fits: bool,
     cause: Revision,
-) -> Result<()> {
+) -> Result<Saved> {
     let begun = Time::now();
     loop {
         let (revision, bytes) = store.sample().await?.unzip();
         let (change, cause) = (change.clone(), cause.clone());
-        let fit = spawn_blocking(move || -> Result<Fit> {
+        let fit = spawn_blocking(move || -> Result<(Fit, u64)> {
             let sample = bytes.map(|bytes| Learner::from_bytes(&bytes)).transpose();
             let mut sample = sample?.unwrap_or_default();
             change(&mut sample);
             let profile = fits.then(|| sample.profile().to_bytes());
-            Ok(Fit { begun, revision, sample: sample.to_bytes(), profile, cause })
+            Ok((
+                Fit { begun, revision, sample: sample.to_bytes(), profile, cause },
+                offered(&sample),
+            ))
         });
-        if store.save_fit(fit.await??).await? {
-            return Ok(());
+        let (fit, requests) = fit.await??;
+        let saved = Saved { bytes: fit.sample.len(), requests };
+        if store.save_fit(fit).await? {
+            return Ok(saved);
         }
     }
 }

@@ -37,13 +37,14 @@ impl Sampler {
             && self.of_client(client.map(client_key)).load(Relaxed) < PER_CLIENT
     }
 
-    /// A request that the site refused is not kept, and costs only its own client.
+    /// Call it as soon as the request is read, so that few observations wait for a slow answer.
+    pub fn charge_client(&self, observation: &Observation) {
+        self.of_client(observation.client()).fetch_add(observation.size() as i32, Relaxed);
+    }
+
+    /// For one that is kept. A request that the site refused costs only its own client.
     pub fn charge(&self, observation: &Observation) {
-        let size = observation.size() as i32;
-        self.of_client(observation.client()).fetch_add(size, Relaxed);
-        if !observation.is_refused() {
-            self.spent.fetch_add(size, Relaxed);
-        }
+        self.spent.fetch_add(observation.size() as i32, Relaxed);
     }
 
     /// Call it once a [`PERIOD`].
@@ -70,7 +71,9 @@ mod tests {
             let (client, mut taken) = (Some(IpAddr::from([192, 0, 2, client])), 0);
             let head = Head { host: b"", method: "GET", target: b"/" };
             while sampler.admits(client, is_well_known) {
-                sampler.charge(&Observer::new(head, client, Detail::Shapes).finish());
+                let observation = Observer::new(head, client, Detail::Shapes).finish();
+                sampler.charge_client(&observation);
+                sampler.charge(&observation);
                 taken += 1;
             }
             taken

@@ -1,12 +1,13 @@
 use std::collections::BTreeSet;
 
-use bartizan_profile::{EndpointId, EndpointView, Forgotten, Profile, SiteView};
+use bartizan_policy::Mode;
+use bartizan_profile::{CheckView, EndpointId, EndpointView, Forgotten, Profile, SiteView};
 use bartizan_store::{ProfileOrigin, Store, StoredRelease};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 use super::stored::on_sites;
-use crate::Error;
+use crate::{Error, sites};
 
 /// The profile in force as the operator sees it. Its routes and names came from clients.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub struct ProfileSummary {
     /// The sites that seem to have changed.
     pub releases: Vec<StoredRelease>,
     enforced: BTreeSet<EndpointId>,
+    /// The configured sites that are in monitor mode, and whether those are all.
+    monitored: (Vec<String>, bool),
     lone_requests: u64,
 }
 
@@ -39,7 +42,27 @@ impl ProfileSummary {
         let names: Vec<_> = sites.iter().map(|view| view.site.clone()).collect();
         let enforced = store.enforced().await?.iter().flat_map(|id| on_sites(id, &names)).collect();
         let (origin, releases) = (Some(stored.origin), store.releases().await?);
-        Ok(Self { origin, sites, releases, enforced, lone_requests })
+        let monitored = monitored_sites(store).await?;
+        Ok(Self { origin, sites, releases, enforced, monitored, lone_requests })
+    }
+
+    /// What becomes of a request that this check objects to: it `blocks`, `records` or `passes` it.
+    pub fn effect(&self, endpoint: &EndpointView, check: &CheckView) -> &'static str {
+        let can_block = !self.monitored.1;
+        match check.waits_for {
+            Some(_) => "passes",
+            None if can_block && (check.blocks_by_default() || self.is_enforced(endpoint)) => {
+                "blocks"
+            }
+            None => "records",
+        }
+    }
+
+    /// Where nothing is blocked, whatever is enforced.
+    pub fn monitor_notice(&self) -> Option<String> {
+        let names = self.monitored.0.join(", ");
+        (!names.is_empty())
+            .then(|| format!("In monitor mode, where nothing is blocked: site {names}."))
     }
 
     /// Why no endpoint is ready, if none is.
@@ -49,6 +72,10 @@ impl ProfileSummary {
         let most_clients = self.endpoints().filter_map(|endpoint| endpoint.clients).max();
         match most_clients {
             _ if self.endpoints().any(|endpoint| endpoint.ready) => None,
+            _ if self.endpoints().any(|endpoint| endpoint.active_checks() > 0) => Some(
+                "The site is being relearned: each endpoint is ready after 20 more requests."
+                    .into(),
+            ),
             None if self.lone_requests > 0 => Some(format!(
                 "Nothing is learned yet: the {} sampled requests all came from one client, and one \
                  client teaches nothing. {ADVICE}",
@@ -90,4 +117,13 @@ impl ProfileSummary {
     pub fn is_enforced(&self, endpoint: &EndpointView) -> bool {
         self.enforced.contains(&endpoint.id)
     }
+}
+
+async fn monitored_sites(store: &Store) -> Result<(Vec<String>, bool), Error> {
+    let Some(deployment) = store.deployment().await? else { return Ok(Default::default()) };
+    let all = sites::list(store, &deployment).await?;
+    let monitored = all.iter().filter(|it| it.mode == Mode::Monitor);
+    let names = Vec::from_iter(monitored.map(|it| it.site.name.clone()));
+    let are_all = !all.is_empty() && names.len() == all.len();
+    Ok((names, are_all))
 }

@@ -1,6 +1,7 @@
 use std::io;
 
 use anyhow::{Context, ensure};
+use bartizan_event::printable;
 use bartizan_profile::{EndpointView, Forgotten};
 use bartizan_server::{ProfileSummary, dismiss, forget, relearn};
 
@@ -38,8 +39,8 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Choice {
-    /// Such as POST
-    #[arg(required_unless_present = "all", requires = "route")]
+    /// Such as POST, or "POST /cart" in place of both
+    #[arg(required_unless_present = "all")]
     method: Option<String>,
     /// As the list shows it, such as /users/{id}
     route: Option<String>,
@@ -94,13 +95,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Some(Action::Forget(Thing { method, route, field, character })) => {
             let choice = Choice { method: Some(method), route: Some(route), all: false };
             let mut chosen = choice.among(&summary)?;
-            let endpoint =
-                chosen.next().map(|it| it.id.clone()).filter(|_| chosen.next().is_none());
+            let endpoint = chosen.next().filter(|_| chosen.next().is_none());
             let endpoint = endpoint.context("there are several sites: name one with --site")?;
-            let thing = Forgotten { endpoint, field, character };
+            let field = field.map(|name| label(endpoint, name));
+            let thing = Forgotten { endpoint: endpoint.id.clone(), field, character };
             ensure!(
                 summary.has(&thing),
-                "that was not learned there: `bartizan endpoints --json` lists each parameter's `field` and `characters`"
+                "the profile does not hold {thing}. {}",
+                learned(endpoint)
             );
             forget(&store, thing).await?;
             say("It is forgotten. Where the endpoint's checks cover it, it is an anomaly again.")
@@ -134,11 +136,16 @@ impl Choice {
         &self,
         summary: &'a ProfileSummary,
     ) -> anyhow::Result<impl Iterator<Item = &'a EndpointView>> {
-        let is_chosen = |EndpointView { id, .. }: &&EndpointView| {
-            self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(&id.method))
-                && self.route.as_ref().is_none_or(|route| {
-                    route.trim_end_matches('/') == id.route.trim_end_matches('/')
-                })
+        let named = self.method.as_deref().map(|first| {
+            let both = self.route.as_deref().map(|route| (first, route));
+            both.or(first.split_once(' ')).context("name a method and a route, as in POST /cart")
+        });
+        let named = named.transpose()?;
+        let is_chosen = move |EndpointView { id, .. }: &&EndpointView| {
+            named.is_none_or(|(method, route)| {
+                method.eq_ignore_ascii_case(&id.method)
+                    && route.trim_end_matches('/') == id.route.trim_end_matches('/')
+            })
         };
         let mut chosen = summary.endpoints().filter(is_chosen).peekable();
         ensure!(
@@ -146,6 +153,23 @@ impl Choice {
             "there is no such endpoint: `bartizan endpoints` lists them"
         );
         Ok(chosen)
+    }
+}
+
+/// `body:price` for `price`, if no other parameter has that name.
+fn label(endpoint: &EndpointView, name: String) -> String {
+    let fields = endpoint.parameters.iter().map(|it| &it.field);
+    let mut named = fields.filter(|it| it.split_once(':').is_some_and(|(_, own)| own == name));
+    named.next().filter(|_| named.next().is_none()).cloned().unwrap_or_else(|| name.clone())
+}
+
+/// The parameters that can be forgotten, each with its characters.
+fn learned(endpoint: &EndpointView) -> String {
+    let own = endpoint.parameters.iter().filter(|it| !it.field.starts_with("path:"));
+    let own = Vec::from_iter(own.map(|it| format!("{} ({})", it.field, it.characters.join(" "))));
+    match own.is_empty() {
+        true => "It has no parameters there".to_owned(),
+        false => format!("It has {}", printable(&own.join(", "), 1000)),
     }
 }
 
@@ -158,15 +182,14 @@ fn list(summary: &ProfileSummary) -> anyhow::Result<()> {
         };
         let EndpointView { id, requests, .. } = endpoint;
         say(format!("{state:<10}{requests:>7} requests  {} {}  {}", id.method, id.route, id.site))?;
-        if endpoint.ready {
-            let is_enforced = summary.is_enforced(endpoint);
+        if endpoint.ready || endpoint.active_checks() > 0 {
             endpoint
                 .checks
                 .iter()
-                .try_for_each(|it| say(format!("  {:<9}{it}", it.effect(is_enforced))))?;
+                .try_for_each(|it| say(format!("  {:<9}{it}", summary.effect(endpoint, it))))?;
         }
     }
-    summary.why_nothing_is_ready().into_iter().try_for_each(say)?;
+    summary.why_nothing_is_ready().into_iter().chain(summary.monitor_notice()).try_for_each(say)?;
     summary.releases.iter().try_for_each(|release| {
         say(format!("A new release? {}. Answer with `relearn` or `dismiss`.", release.change))
     })
