@@ -156,7 +156,7 @@ impl Check {
         deviations.retain(|one| place.next() == Some(MOST_DEVIATIONS) || !is_excused(one));
         deviations.first()?;
         deviations.sort_by_key(|deviation| deviation.likely);
-        let endpoint = self.endpoint.map(|endpoint| endpoint.id.clone());
+        let endpoint = self.endpoint.filter(|_| self.is_ready).map(|endpoint| endpoint.id.clone());
         let site = site.or_else(|| Some(endpoint.as_ref()?.site.as_str().into()))?;
         Some(Anomaly { site, endpoint, deviations, checked })
     }

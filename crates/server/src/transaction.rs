@@ -11,7 +11,7 @@ use bartizan_policy::{
     Client, Conclusion, Conduct, CountedValues, Mode, PendingCounts, Refusal, Route, Rule, Verdict,
     anomaly_finding, with_group_keys,
 };
-use bartizan_profile::{Observation, Response};
+use bartizan_profile::{Anomaly, Observation, Response};
 use bartizan_proxy::http::{Head, Reply, RequestBody};
 use bartizan_proxy::{BodyLimits, Buffered, Error, Overflow, Page, Peer, ResponseFilter};
 use bartizan_request::Place;
@@ -42,6 +42,8 @@ pub struct Transaction<'a> {
     passed: RefCell<Vec<Event>>,
     /// What the profile can learn from the request. It waits for the status too.
     observation: Cell<Option<Box<Observation>>>,
+    /// An unknown path is a sign of a release only if the application serves it.
+    unknown_path: Cell<Option<Box<Anomaly>>>,
     /// Whether it counts for its client's history, if the application accepts it.
     is_ordinary: Cell<bool>,
     /// Rate limits that wait for it as well.
@@ -73,6 +75,7 @@ impl<'a> Transaction<'a> {
             started: Instant::now(),
             passed: RefCell::default(),
             observation: Cell::default(),
+            unknown_path: Cell::default(),
             is_ordinary: Cell::default(),
             pending: RefCell::default(),
             tracked: None,
@@ -254,11 +257,13 @@ impl<'a> Transaction<'a> {
             // A body parameter is not missing if the proxy did not show the body.
             anomaly.deviations.retain(|it| self.body_seen || it.place != Place::Body);
             anomaly.deviations.first()?;
-            let response = self.state.drift.respond(&mut anomaly, self.client, self.started);
-            if let Response::Propose(_) | Response::Pass = response {
-                observation.iter_mut().for_each(|observation| observation.hold(&anomaly, true));
+            let counted = self.client.filter(|_| anomaly.endpoint.is_some());
+            let response = self.respond(&mut anomaly, counted, observation.as_mut());
+            let finding = anomaly_finding(&anomaly);
+            if response == Response::Record && anomaly.endpoint.is_none() {
+                self.unknown_path.set(Some(Box::new(anomaly)));
             }
-            Some((response, anomaly_finding(&anomaly)))
+            Some((response, finding))
         });
         self.observation.set(observation.map(|mut observation| {
             observation.shows_body = self.body_seen && !matches!(self.role, Role::ForwardAuth(_));
@@ -280,14 +285,34 @@ impl<'a> Transaction<'a> {
         None
     }
 
+    /// Only a `client` counts towards a release.
+    fn respond(
+        &self,
+        anomaly: &mut Anomaly,
+        client: Option<IpAddr>,
+        observation: Option<&mut Observation>,
+    ) -> Response {
+        let response = self.state.drift.respond(anomaly, client, self.started);
+        if let (Response::Propose(_) | Response::Pass, Some(observation)) = (&response, observation)
+        {
+            observation.hold(anomaly, true);
+        }
+        response
+    }
+
     /// Stores the events of a request that passed, and learns from it.
     fn store_passed(&self, status: Option<u16>) {
         // Only a proxy ever hears whether the application took the request.
         let is_answered = status.is_some() || self.role != Role::Proxy;
-        if self.is_ordinary.take() && is_answered && status.is_none_or(|status| status < 400) {
+        let is_accepted = is_answered && status.is_none_or(|status| status < 400);
+        if self.is_ordinary.take() && is_accepted {
             self.client.inspect(|&client| self.state.histories.count_ordinary(client));
         }
-        if let Some(mut observation) = self.observation.take().filter(|_| is_answered) {
+        let mut observation = self.observation.take();
+        if let Some(mut anomaly) = self.unknown_path.take().filter(|_| is_accepted) {
+            self.respond(&mut anomaly, self.client, observation.as_deref_mut());
+        }
+        if let Some(mut observation) = observation.filter(|_| is_answered) {
             observation.status = status;
             self.state.learner.offer(*observation);
         }

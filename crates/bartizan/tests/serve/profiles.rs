@@ -272,6 +272,32 @@ fn anomalies_are_not_learned_and_count_towards_a_release_across_fits() {
 }
 
 #[test]
+fn an_unknown_path_is_a_release_only_if_the_site_serves_it() {
+    let application = Application::answering(|request, peer| {
+        let missing = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n";
+        peer.send(if request.head.contains("/wp-login") { missing } else { Application::OK });
+        true
+    });
+    let firewall = Firewall::before(&application, PROXIED);
+    firewall.shop(0..250, "");
+    firewall.wait_until_learned(500);
+    let visit = |path| {
+        (0..10)
+            .for_each(|it| _ = firewall.ask(get(path, &format!("X-Forwarded-For: 192.0.2.{it}"))));
+    };
+    wait_for("an anomaly", || {
+        visit("/wp-login.php");
+        firewall.run(&["events"]).contains("/wp-login.php was never seen").then_some(())
+    });
+    visit("/wp-login.php");
+    visit("/offers");
+    let proposal = wait_for("the proposal", || {
+        Some(firewall.run(&["endpoints"]).split_once("A new release?")?.1.to_owned())
+    });
+    assert!(proposal.contains("/offers") && !proposal.contains("wp-login"), "{proposal}");
+}
+
+#[test]
 fn a_learned_character_is_forgotten_with_one_command() {
     let application = Application::start();
     let firewall = Firewall::before(&application, PROXIED);

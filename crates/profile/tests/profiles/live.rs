@@ -191,3 +191,8 @@ fn forgetting_a_parameter_of_every_request_keeps_the_others() {
     assert!(passes(&profile, "price=25"));
     assert!(!passes(&profile, "price=-1") && !passes(&profile, "price=25&flat=3"));
 }
+
+#[test]
+fn an_unknown_path_beside_an_id_belongs_to_no_endpoint() {
+    assert_eq!(judge(&shop::profile(), "GET /users/export").unwrap().endpoint, None);
+}
