@@ -37,20 +37,8 @@ pub(super) fn pattern(address: &str) -> String {
     };
     let mut pattern = String::new();
     for piece in path.split_inclusive(['/', '.']) {
-        // Bundlers' Base64 hashes may hold dashes and no digit.
         let name = piece.trim_end_matches(['/', '.']);
-        let hash = [0, name.len().saturating_sub(8)].into_iter().find(|&start| {
-            let capitals = |from| name.bytes().skip(from).filter(u8::is_ascii_uppercase).count();
-            let follows_name = if start == 0 {
-                pattern.ends_with('.')
-            } else {
-                name.as_bytes()[start - 1] == b'-'
-            };
-            match name.len() - start {
-                8 if follows_name => capitals(start) > 0,
-                length => start == 0 && length >= 16 && capitals(1) * 5 >= length,
-            }
-        });
+        let hash = base64_hash(name, pattern.ends_with('.'));
         let (plain, rest) =
             hash.map_or((piece, ""), |start| (&name[..start], &piece[name.len()..]));
         for word in plain.split_inclusive(['-', '_', '@', '~']).chain(hash.map(|_| "0")) {
@@ -67,6 +55,19 @@ pub(super) fn pattern(address: &str) -> String {
         pattern += rest;
     }
     pattern
+}
+
+/// Where a bundler's Base64 hash starts in one part of a path. It may hold dashes and no digit.
+fn base64_hash(name: &str, follows_dot: bool) -> Option<usize> {
+    [0, name.len().saturating_sub(8)].into_iter().find(|&start| {
+        let capitals = |from| name.bytes().skip(from).filter(u8::is_ascii_uppercase).count();
+        let follows_name =
+            if start == 0 { follows_dot } else { name.as_bytes()[start - 1] == b'-' };
+        match name.len() - start {
+            8 if follows_name => capitals(start) > 0,
+            length => start == 0 && length >= 16 && capitals(1) * 5 >= length,
+        }
+    })
 }
 
 /// The host and the top folder.
@@ -92,6 +93,7 @@ pub(super) fn is_versioned(address: &str) -> bool {
         host(address).and_then(|host| Some(address.split_once(&host)?.1)).unwrap_or(address);
     after_host.split(['/', '?', '=', '&']).any(|piece| {
         piece.bytes().filter(u8::is_ascii_digit).count() >= 4
+            || piece.split('.').enumerate().any(|(at, name)| base64_hash(name, at > 0).is_some())
             || piece
                 .as_bytes()
                 .array_windows()
@@ -114,7 +116,9 @@ mod tests {
             ("/chunks/297-8fa62ad2.js", "/chunks/*.js"),
         ] {
             assert_eq!(pattern(address), expected);
+            assert!(is_versioned(address), "{address}");
         }
+        assert!(!is_versioned("https://cdn2024.example/js/cardHelper.min.js"));
     }
 
     #[test]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::address;
 use super::items::{Inventory, Item, Kind};
+use super::{address, payment};
 use crate::hash::secure;
 use crate::html::{Page, clip, same_site};
 
@@ -146,7 +146,8 @@ impl Known {
             }
         }
         comparison.find_release(new);
-        let found: Vec<_> = new.items.iter().filter_map(|item| comparison.change(item)).collect();
+        let mut found = Vec::from_iter(new.items.iter().filter_map(|item| comparison.change(item)));
+        found.extend(comparison.removed_account(new).map(|change| (Severity::Tampering, change)));
         [Severity::Tampering, Severity::Routine].map(|wanted| {
             shorten(
                 found
@@ -266,6 +267,19 @@ impl<'a> Comparison<'a> {
         let id = secure(&[&content_mark(item).to_le_bytes(), new_hosts.join(" ").as_bytes()]);
         let file = (is_edit && item.is_fetched()).then(|| item.name.clone());
         Some((severity, Change { id: format!("{id:016x}"), text, file }))
+    }
+
+    /// An account may have given way to one that is written so that it is not recognised.
+    fn removed_account(&self, new: &Inventory) -> Option<Change> {
+        let is_account = |item: &Item| item.kind == Kind::Payment && !payment::is_key(&item.name);
+        let latest = &self.known.latest.items;
+        // One that has a successor is named with it.
+        if new.items.iter().any(|item| is_account(item) && !latest.contains(item)) {
+            return None;
+        }
+        let gone = latest.iter().find(|old| is_account(old) && !new.items.contains(old))?;
+        let id = format!("{:016x}", secure(&[b"removed", gone.name.as_bytes()]));
+        Some(Change { id, text: format!("removed payment account {}", gone.name), file: None })
     }
 
     /// The hosts that a script names, and no good version did. In a script that only holds data,

@@ -63,6 +63,11 @@ fn is_account(word: &[u8], is_code: bool) -> bool {
         ([b'0', b'x', digits @ ..], 42) => digits.iter().all(u8::is_ascii_hexdigit),
         ([b'b', b'c', b'1', ..] | [b'l', b't', b'c', b'1', ..], 42 | 43 | 62 | 63) => true,
         ([b'1' | b'3' | b'L' | b'M' | b'T', ..], 33 | 34) | ([b'4' | b'8', ..], 95) => is_base58,
-        _ => word.starts_with(b"pk_live_"),
+        _ => is_key(word),
     }
+}
+
+/// Whether it is a payment provider's key, which only scripts read.
+pub(super) fn is_key(word: impl AsRef<[u8]>) -> bool {
+    word.as_ref().starts_with(b"pk_live_")
 }

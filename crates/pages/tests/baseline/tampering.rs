@@ -81,6 +81,7 @@ fn each_edit_is_named() {
         ),
         ("action=/pay", "action=/uploads/log.php", "new form target /uploads/log.php"),
         ("0532 0130", "0532 0131", "DE89370400440532013100, in place of DE89370400440532013000"),
+        ("DE89 3704", "de12.5001", "removed payment account DE89370400440532013000"),
         ("pay.example/v1", "evil.example/v1", "names evil.example"),
         (
             "start(shop)",
@@ -127,6 +128,10 @@ fn what_changes_by_itself_is_no_alarm() {
             State::Ok,
         ),
         ([&renamed, POLICY, &format!("{APP} other()")], State::Changed),
+        (
+            [&format!("{renamed}<script src=/js/Cart-BxY_AbCd.js></script>"), POLICY, APP],
+            State::Changed,
+        ),
     ] {
         assert_eq!(judge(&[], new).state(), state, "{new:?}");
     }
