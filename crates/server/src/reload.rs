@@ -85,6 +85,11 @@ impl Reloader {
         }
     }
 
+    /// For a shutdown, after which the pages behind this server would only be found unreachable.
+    pub fn stop_watching(&self) {
+        self.watching.take();
+    }
+
     /// Reads the files of rules again when they change. Never returns.
     pub async fn follow_rule_files(&self) {
         let (mut seen, mut failed) = (Stamp::default(), None);

@@ -95,6 +95,7 @@ impl Server {
             while signals.next().await == Order::Reload {
                 reloader.reload(reload(), &proxy);
             }
+            reloader.stop_watching();
             let second_signal = async { while signals.next().await == Order::Reload {} };
             tokio::select! {
                 () = drain(&state, &proxy) => {}

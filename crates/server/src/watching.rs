@@ -44,7 +44,7 @@ impl Watching {
             watch.shield.iter().filter_map(|url| Some((url.clone(), upstream(settings, url)?)));
         let watch = bartizan_watch::Settings { upstreams: upstreams.collect(), ..watch.clone() };
         let ledger = Ledger::new(store.clone(), alerter.clone(), PageModel::embedded(), &watch);
-        let watcher = Watcher::new(watch, ledger)?;
+        let watcher = Watcher::new(watch, ledger.on_new_state(log_state))?;
         let warn = move |error| warn!("the shield goes on from memory: {error}");
         settings.shield = Some(Arc::new(watcher.shield(warn)));
         settings.watcher = Some(Arc::clone(&watcher));
@@ -59,7 +59,7 @@ impl Watching {
         let registry = self.watcher.take().map(|watcher| {
             let mut registry = Registry::with_prefix("bartizan");
             watcher.register(&mut registry);
-            self.task.spawn(watcher.run(log_changes()));
+            self.task.spawn(watcher.run(log_errors()));
             Arc::new(registry)
         });
         metrics.of_pages.store(registry);
@@ -78,27 +78,21 @@ fn upstream(settings: &Settings, url: &PageUrl) -> Option<PageUrl> {
         .then(|| address.to_string().parse().ok())?
 }
 
-/// Logs a page as it enters a state, and each error once until a check succeeds.
-fn log_changes() -> impl Fn(bartizan_watch::Result<Report>) + Send + Sync {
+fn log_state(Report { url, state, reason, .. }: Report) {
+    let why = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    let line = printable(&format!("{url} is {}{why}", state.as_str()), LONGEST_LINE);
+    if state.is_good() { info!("{line}") } else { warn!("{line}") }
+}
+
+/// Logs each error once, until a check succeeds.
+fn log_errors() -> impl Fn(bartizan_watch::Result<Report>) + Send + Sync {
     let told = Mutex::new(HashSet::new());
     move |checked| {
         let Ok(mut told) = told.lock() else { return };
-        match checked {
-            Ok(Report { url, state, reason, time, since, .. }) => {
-                told.clear();
-                if time == since {
-                    let why = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-                    let line =
-                        printable(&format!("{url} is {}{why}", state.as_str()), LONGEST_LINE);
-                    if state.is_good() { info!("{line}") } else { warn!("{line}") }
-                }
-            }
-            Err(error) => {
-                let line = printable(&format!("cannot watch: {error}"), LONGEST_LINE);
-                if told.insert(line.clone()) {
-                    warn!("{line}");
-                }
-            }
+        let Err(error) = checked else { return told.clear() };
+        let line = printable(&format!("cannot watch: {error}"), LONGEST_LINE);
+        if told.insert(line.clone()) {
+            warn!("{line}");
         }
     }
 }

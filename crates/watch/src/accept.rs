@@ -16,38 +16,49 @@ const REPLACED: [(&str, &str); 2] = [(BASELINE, "earlier baseline"), (COPY, "ear
 /// How many acceptances a page's history marks.
 const MOST_MARKS: usize = 100;
 
+/// What accepting a version did, or undoing that.
+#[derive(Debug)]
+pub struct Acceptance {
+    /// How the page is now.
+    pub page: Report,
+    /// The other pages that had the same changes.
+    pub others: Vec<Report>,
+}
+
 impl History {
     /// Takes a version, by default the latest, as good. If the page still has that trouble, its
     /// alarm ends and the version becomes the shield's copy, and so it goes for each other page of
     /// the site that has only those changes. An earlier version is only allowed to come back.
-    pub async fn accept(&self, url: &str, number: Option<i64>) -> Result<Report> {
+    pub async fn accept(&self, url: &str, number: Option<i64>) -> Result<Acceptance> {
         let before = self.known(url).await?;
         let status = self.accept_one(url, number.unwrap_or(before.version)).await?;
+        let mut others = Vec::new();
         if before.verdict.state().is_attacked() && status.verdict.state().is_good() {
             for change in before.verdict.changes() {
                 self.store.claim(&status.claim("accepted", &change.id), SHARED_ACCEPTANCE).await?;
             }
             for other in self.alike(&before, &before.verdict, |other| Some(&other.verdict)).await? {
-                self.accept_one(&other.url, other.version).await?;
+                others.push(self.accept_one(&other.url, other.version).await?.report());
             }
         }
-        Ok(status.report())
+        Ok(Acceptance { page: status.report(), others })
     }
 
     /// Takes back a page's latest acceptance, on every page that it covered. What has been learned
     /// since is forgotten too.
-    pub async fn undo(&self, url: &str) -> Result<Report> {
+    pub async fn undo(&self, url: &str) -> Result<Acceptance> {
         let before = self.known(url).await?;
         let undo = before.undo.as_ref().ok_or_else(|| Error::NothingToUndo(url.into()))?;
         for change in undo.verdict.changes() {
             self.store.release_claim(&before.claim("accepted", &change.id)).await?;
         }
+        let mut others = Vec::new();
         for other in
             self.alike(&before, &undo.verdict, |other| Some(&other.undo.as_ref()?.verdict)).await?
         {
-            self.undo_one(&other.url).await?;
+            others.push(self.undo_one(&other.url).await?.report());
         }
-        Ok(self.undo_one(url).await?.report())
+        Ok(Acceptance { page: self.undo_one(url).await?.report(), others })
     }
 
     /// How many other pages accepting this page's latest version would cover.
@@ -80,11 +91,12 @@ impl History {
 
     pub(crate) async fn accept_one(&self, url: &str, number: i64) -> Result<Status> {
         let nothing = || Error::NothingToAccept { url: url.into(), number };
+        let unknown = || Error::UnknownVersion { url: url.into(), number };
         loop {
             let mut status = self.known(url).await?;
             let verdicts = self.verdicts(url).await?;
             let (.., verdict) =
-                verdicts.into_iter().find(|it| it.0 == number).ok_or_else(nothing)?;
+                verdicts.into_iter().find(|it| it.0 == number).ok_or_else(unknown)?;
             let is_current = !status.verdict.state().is_good()
                 && (number == status.version
                     || number > status.good_version && verdict.is_same_trouble(&status.verdict));

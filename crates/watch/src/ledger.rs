@@ -11,7 +11,7 @@ use bartizan_store::{PageChange, Store};
 use crate::copy::Copy;
 use crate::fetch::{Failure, Fetched};
 use crate::status::{BASELINE, COPY, HTML, INVENTORY, OUTLINE, SCREENSHOT, Status, pack};
-use crate::{History, PageUrl, Result, Settings, alarm, blocking};
+use crate::{History, PageUrl, Report, Result, Settings, alarm, blocking};
 
 /// For this long after a change was reported on one page, other pages of the site do not report it.
 /// With a longer interval, it is two rounds.
@@ -26,6 +26,7 @@ pub struct Ledger {
     unreachable_after: Duration,
     shared_alert: Duration,
     is_ad_hoc: bool,
+    on_new_state: fn(Report),
 }
 
 /// A verdict that is not stored yet.
@@ -131,7 +132,13 @@ impl Ledger {
             unreachable_after,
             shared_alert,
             is_ad_hoc,
+            on_new_state: drop,
         }
+    }
+
+    /// `listener` hears of each page that enters a state, whether the watcher or the shield saw it.
+    pub fn on_new_state(self, listener: fn(Report)) -> Self {
+        Self { on_new_state: listener, ..self }
     }
 
     /// Stores a finding that was made from `old`, with what `amend` changes of the status, and
@@ -192,6 +199,9 @@ impl Ledger {
         notice.into_iter().for_each(|notice| self.alerter.raise(notice));
         if is_accepted {
             return Box::pin(self.history.accept_one(&status.url, status.version)).await;
+        }
+        if old.revision == 0 || status.verdict.state() != old.verdict.state() {
+            (self.on_new_state)(status.report());
         }
         Ok(Status { revision: status.revision + 1, ..status })
     }

@@ -20,6 +20,7 @@ mod shield;
 mod status;
 mod watcher;
 
+pub use accept::Acceptance;
 pub use copy::Copy;
 pub use error::{Error, Result};
 pub use fetch::{Fetched, Fetcher, TOKEN_HEADER};

@@ -34,6 +34,7 @@ fn a_browser_gets_the_last_good_copy_until_the_version_is_accepted() {
     }
     assert_eq!(read(&browser.ask(get("/other", BROWSER))), DEFACED);
     assert_eq!(wait_for("the alert", || alert_kinds(&hook).pop()), "defaced");
+    firewall.line("https://shop.example/ is defaced");
 
     assert!(firewall.admin("/pages").text().contains(">defaced<"));
     let page = firewall.admin("/pages/history?url=https://shop.example/").text();
@@ -142,6 +143,12 @@ fn tampering_is_listed_accepted_and_undone_in_the_dashboard() {
     let page = wait_for_text(screen, "Accept these changes");
     assert!(page.contains("Names evil.example") && !page.contains("/<b>"), "{page}");
     assert!(firewall.admin("/").text().contains(" tampered"));
+    let details = firewall.api(&format!("/api{screen}"));
+    assert_eq!(details["version"]["state"], "tampered");
+    assert!(
+        details["inventory"].as_array().unwrap().iter().any(|it| it["hosts"][0] == "evil.example")
+    );
+    assert_eq!(firewall.click("/pages/accept?url=https://shop.example/&version=9"), 404);
     assert_eq!(firewall.click("/pages/accept?url=https://shop.example/&version=2"), 303);
     wait_for_text(screen, "You accepted this version");
     assert_eq!(firewall.click("/pages/undo?url=https://shop.example/"), 303);

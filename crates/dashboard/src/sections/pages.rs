@@ -5,7 +5,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use bartizan_pages::{Inventory, State};
+use bartizan_pages::{Inventory, Item, State};
 use bartizan_watch::{DiffLine, History, Report, ShieldReport, Version};
 use serde::{Deserialize, Serialize};
 
@@ -64,16 +64,18 @@ pub fn routes() -> Router<App> {
         .route("/pages/accept", post(accept))
         .route("/pages/undo", post(undo))
         .route("/api/pages", get(list))
+        .route("/api/pages/history", get(details))
 }
 
 /// Those in trouble come first.
 async fn all(frame: Frame, Params(Search { q }): Params<Search>) -> Page {
     let mut pages = history(&frame).pages().await?;
-    pages.retain(|page| page.url.contains(q.trim()));
+    let is_found = |url: &String| url.to_lowercase().contains(&q.trim().to_lowercase());
+    pages.retain(|page| is_found(&page.url));
     let order = [State::Defaced, State::Tampered, State::Unreachable, State::Changed, State::Ok];
     pages.sort_by_key(|page| order.iter().position(|state| *state == page.state));
     let mut removed = history(&frame).removed().await?;
-    removed.retain(|url| url.contains(q.trim()));
+    removed.retain(is_found);
     Ok(render(&Pages { frame, pages, removed, search: q }))
 }
 
@@ -81,7 +83,19 @@ async fn list(frame: Frame) -> Result<Response, Failure> {
     Ok(super::json(&history(&frame).pages().await?))
 }
 
-async fn one(frame: Frame, Params(Which { url, version }): Params<Which>) -> Page {
+async fn one(frame: Frame, Params(which): Params<Which>) -> Page {
+    Ok(render(&read(frame, which).await?))
+}
+
+async fn details(frame: Frame, Params(which): Params<Which>) -> Result<Response, Failure> {
+    let OnePage { page, versions, shown, diff, inventory, .. } = read(frame, which).await?;
+    let inventory = Vec::from_iter(inventory.items().into_iter().map(Item::listed));
+    Ok(super::json(&serde_json::json!({
+        "page": page, "versions": versions, "version": shown, "diff": diff, "inventory": inventory,
+    })))
+}
+
+async fn read(frame: Frame, Which { url, version }: Which) -> Result<OnePage, Failure> {
     let history = history(&frame);
     let versions = history.versions(&url).await?;
     let shown = versions.iter().find(|it| version.is_none_or(|number| it.number == number));
@@ -94,7 +108,7 @@ async fn one(frame: Frame, Params(Which { url, version }): Params<Which>) -> Pag
         && versions[0].reason == shown.reason
         && versions.iter().all(|later| later.number <= shown.number || !later.state.is_good());
     let pages_alike = if is_current { history.pages_alike(&url).await? } else { 0 };
-    Ok(render(&OnePage {
+    Ok(OnePage {
         frame,
         url,
         versions,
@@ -105,7 +119,7 @@ async fn one(frame: Frame, Params(Which { url, version }): Params<Which>) -> Pag
         inventory,
         is_current,
         pages_alike,
-    }))
+    })
 }
 
 async fn screenshot(frame: Frame, Params(which): Params<Which>) -> Result<Response, Failure> {
@@ -117,41 +131,40 @@ async fn screenshot(frame: Frame, Params(which): Params<Which>) -> Result<Respon
 /// By its number, so that what is accepted is what the operator saw.
 async fn accept(frame: Frame, Params(which): Params<Which>) -> Action {
     let version = which.version.ok_or(Failure::refused("Name the version to accept."))?;
-    let (history, url) = (history(&frame), &which.url);
-    let (before, alike) = (history.page(url).await?, history.pages_alike(url).await?);
-    let after = history.accept(url, Some(version)).await?;
-    let has_ended_alarm = before.is_some_and(|it| it.state.is_attacked()) && after.state.is_good();
-    let state = match alike {
-        1.. if has_ended_alarm => {
-            format!(
-                "accepted, and so are the same changes on {}",
-                words::count(alike, "other page")
-            )
-        }
-        _ => "accepted".to_owned(),
-    };
-    Ok(which.done(&state, "undo"))
+    let others = history(&frame).accept(&which.url, Some(version)).await?.others;
+    Ok(which.done("accepted", others.len(), "undo"))
 }
 
 async fn undo(frame: Frame, Params(mut which): Params<Which>) -> Action {
     let versions = history(&frame).versions(&which.url).await?;
     let meant = versions.iter().find(|it| which.version.map_or(it.can_undo, |at| at == it.number));
     let meant = meant.ok_or(Failure::refused("This page has no such acceptance to undo."))?;
+    let mut others = 0;
     if meant.can_undo {
-        history(&frame).undo(&which.url).await?;
+        others = history(&frame).undo(&which.url).await?.others.len();
     } else if meant.accepted {
         return Err(
             bartizan_store::Error::Stale("only a page's latest acceptance can be undone").into()
         );
     }
     which.version = Some(meant.number);
-    Ok(which.done("no longer accepted", "accept"))
+    Ok(which.done("no longer accepted", others, "accept"))
+}
+
+impl OnePage {
+    fn is_shielded(&self) -> bool {
+        self.page.as_ref().is_some_and(|page| page.shield.is_some())
+    }
 }
 
 impl Which {
-    fn done(&self, state: &str, undo: &str) -> Done {
+    fn done(&self, state: &str, others: usize, undo: &str) -> Done {
         let (query, version) = (query_of(self), self.version.unwrap_or_default());
-        let message = format!("Version {version} of {} is {state}.", self.url);
+        let mut message = format!("Version {version} of {} is {state}.", self.url);
+        if others > 0 {
+            let others = words::count(others, "other page");
+            message += &format!(" That goes for the same changes on {others} too.");
+        }
         Done::new(format!("/pages/history?{query}"), message).undo(format!("/pages/{undo}?{query}"))
     }
 }

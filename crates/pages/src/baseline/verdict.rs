@@ -163,7 +163,8 @@ impl fmt::Display for Cause {
                 let first = changes.first().map_or("", |change| &change.text);
                 match changes.len() {
                     ..=1 => write!(out, "{first}"),
-                    count => write!(out, "{first}, and {} more", count - 1),
+                    2 => write!(out, "{first}; and another change"),
+                    count => write!(out, "{first}; and {} other changes", count - 1),
                 }
             }
             Self::Unusual => write!(out, "it changed more than it usually does"),

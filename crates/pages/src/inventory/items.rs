@@ -225,6 +225,12 @@ impl Item {
         }
     }
 
+    /// As JSON for people and their programs, without the hashes of its stored form.
+    pub fn listed(&self) -> serde_json::Value {
+        let Self { kind, name, hosts, .. } = self;
+        serde_json::json!({"kind": kind, "name": name, "hosts": hosts, "fetched": self.is_fetched()})
+    }
+
     /// Whether it is a script or a picture at an address of its own.
     pub fn is_file(&self) -> bool {
         matches!(self.kind, Kind::Script | Kind::Picture)

@@ -58,10 +58,11 @@ async fn a_deploy_is_one_alert_one_acceptance_and_one_undo() {
     assert_eq!(states(&watcher, &urls[..3]).await, [Tampered; 3]);
     let stored =
         async || Vec::from_iter(rig.history.pages().await.unwrap().iter().map(|page| page.state));
-    rig.history.accept(&urls[1].to_string(), None).await.unwrap();
+    let covered = rig.history.accept(&urls[1].to_string(), None).await.unwrap().others;
+    assert!(!covered.is_empty() && covered.iter().all(|page| page.state == State::Ok));
     assert_eq!(stored().await, [Good; 4]);
     assert_eq!(states(&watcher, &urls).await, [Good; 4], "also the page that was checked late");
-    rig.history.undo(&urls[1].to_string()).await.unwrap();
+    assert!(rig.history.undo(&urls[1].to_string()).await.unwrap().others.len() >= covered.len());
     assert_eq!(stored().await, [Tampered; 4]);
     assert_eq!(states(&watcher, &urls).await, [Tampered; 4]);
     assert_eq!(rig.alerts().await, ["tampered"]);

@@ -53,7 +53,7 @@ async fn accepting_overrides_the_classifier_even_as_the_page_moves_on() {
     let rig = Rig::new();
     let (watcher, url) = (rig.watcher(""), rig.site.show(DEFACED));
     assert_eq!(watcher.check(&url).await.unwrap().state, State::Defaced);
-    assert_eq!(rig.history.accept(&url.to_string(), None).await.unwrap().state, State::Ok);
+    assert_eq!(rig.history.accept(&url.to_string(), None).await.unwrap().page.state, State::Ok);
     for html in [DEFACED.to_owned(), format!("{DEFACED}<!-- token 81 -->")] {
         assert_eq!(watcher.check(&rig.site.show(&html)).await.unwrap().state, State::Ok);
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use bartizan_event::printable;
 use bartizan_pages::Item;
-use bartizan_watch::{DiffLine, History, PageUrl};
+use bartizan_watch::{Acceptance, DiffLine, History, PageUrl};
 use serde_json::json;
 
 use super::judge::page;
@@ -112,16 +112,16 @@ pub async fn run(Args { action, json, store }: Args) -> anyhow::Result<Outcome> 
             }
         }
         Some(Action::Accept(Numbered { url, number })) => {
-            print(&history.accept(&url.to_string(), number).await?, json)?
+            print_all(&history.accept(&url.to_string(), number).await?, json)?
         }
-        Some(Action::Undo(Named { url })) => print(&history.undo(&url.to_string()).await?, json)?,
+        Some(Action::Undo(Named { url })) => {
+            print_all(&history.undo(&url.to_string()).await?, json)?
+        }
         Some(Action::Inventory(Numbered { url, number })) => {
             for item in history.inventory(&url.to_string(), number).await?.items() {
                 let Item { kind, name, hosts, .. } = item;
                 if json {
-                    show::json(
-                        &json!({"kind": kind, "name": name, "hosts": hosts, "fetched": item.is_fetched()}),
-                    )?;
+                    show::json(&item.listed())?;
                 } else {
                     let hosts = if hosts.is_empty() {
                         String::new()
@@ -142,6 +142,10 @@ pub async fn run(Args { action, json, store }: Args) -> anyhow::Result<Outcome> 
         Some(Action::Forget(Named { url })) => history.forget(&url.to_string()).await?,
     }
     Ok(Outcome::NothingFound)
+}
+
+fn print_all(Acceptance { page, others }: &Acceptance, json: bool) -> anyhow::Result<()> {
+    [page].into_iter().chain(others).try_for_each(|report| print(report, json))
 }
 
 fn diff_line(line: &DiffLine) -> String {

@@ -115,9 +115,11 @@ pub fn print(report: &Report, json: bool) -> anyhow::Result<()> {
         return show::json(report);
     }
     let shield = match &report.shield {
-        Some(shield) if shield.has_copy => "  [shielded]",
-        Some(_) => "  [shielded, no copy]",
-        None => "",
+        Some(shield) => {
+            let copy = if shield.has_copy { "" } else { ", no copy" };
+            format!("  [shielded{copy}{}]", if shield.visited { "" } else { ", no visitor yet" })
+        }
+        None => String::new(),
     };
     let subject = format!("{}  {}{shield}", report.time, report.url);
     show::verdict(report.state, &subject, report.reason.as_deref(), &report.passages)?;
