@@ -170,6 +170,9 @@ fn a_new_operator_signs_in_and_runs_a_site() {
     open("clients");
     browser.click("#bans button");
     firewall.wait_for_status(&from(200, "/"), 200);
+    browser.fill("main [name=client]", "192.0.2.300\n");
+    browser.click("#back");
+    browser.wait_for_text("main h1", "Clients");
 
     for event in &events[..2] {
         firewall.run(&["exclusions", "add", event["id"].as_str().unwrap()]);

@@ -160,14 +160,30 @@ impl Drop for Raise<'_> {
 fn a_database_of_version_1_migrates_on_postgresql() {
     let postgres = Postgres::new();
     let rows = include_str!("../../server/tests/stored/version-1.sql").replace("x'0", "'\\x0");
-    let loaded = postgres.psql().args(["-c", &rows]).output().unwrap();
-    assert!(loaded.status.success(), "{loaded:?}");
+    let ask = |sql: &str| {
+        let output = postgres.psql().args(["-Atc", sql]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    ask(&rows);
+    let read_all = ask(
+        "SELECT format('SELECT %s FROM %I;', string_agg(quote_ident(column_name), ', '), table_name)
+         FROM information_schema.columns WHERE table_schema = 'public' GROUP BY table_name",
+    );
+    let before = ask(&read_all);
+    let mut migrate = std::process::Command::new(env!("CARGO_BIN_EXE_bartizan"));
+    assert!(
+        migrate.args(["events", "--database", &postgres.url()]).output().unwrap().status.success()
+    );
+    let after = ask(&read_all);
+    assert!(before.lines().count() >= 20, "{before}");
+    assert_eq!(before.lines().find(|row| after.lines().all(|it| it != *row)), None);
+
     let firewall = Firewall::start(&["--mirror"], &format!("database = '{}'", postgres.url()));
     let example = &firewall.api("/api/exclusions")[0]["example"];
     assert_eq!(example, "POST /posts/7: <script>alert(1)</script>");
     assert_eq!(firewall.api("/api/models")["trial"]["passed"], 8);
-    let tallies = postgres.psql().args(["-Atc", "SELECT site, requests FROM tallies"]).output();
-    assert_eq!(tallies.unwrap().stdout, b"default|12\n");
+    assert_eq!(ask("SELECT site, requests FROM tallies"), "default|12\n");
 }
 
 #[test]

@@ -22,6 +22,11 @@ addEventListener("DOMContentLoaded", () => {
   const all = selector => document.querySelectorAll(selector);
   for (const it of all("time, svg title, #notice span")) it.textContent = local(it.textContent);
   for (const it of all("time[title]")) it.title = local(it.title);
+  // The page before a refusal still holds what was typed.
+  for (const it of all("#back")) {
+    it.hidden = history.length < 2;
+    it.onclick = () => history.back();
+  }
   for (const it of all(".zone")) it.textContent = zone(new Date());
   for (const tick of all(".ticks time")) {
     const time = new Date(tick.dateTime);

@@ -12,7 +12,9 @@ use crate::words::{moment, number};
 const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
+/// A period that ends now.
 #[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "the names say it")]
 pub enum Range {
     Hour,
     Day,
@@ -41,17 +43,24 @@ pub struct Column {
 }
 
 impl Range {
+    /// The shortest first.
     pub const ALL: [Self; 4] = [Self::Hour, Self::Day, Self::Week, Self::Month];
 
+    /// The one that has this [`key`](Self::key).
+    pub fn named(key: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|range| range.key() == key)
+    }
+
+    /// Its name in an address or a flag.
     pub fn key(&self) -> &'static str {
         ["hour", "day", "week", "month"][*self as usize]
     }
 
-    pub fn label(&self) -> &'static str {
+    pub(crate) fn label(&self) -> &'static str {
         ["1 hour", "24 hours", "7 days", "30 days"][*self as usize]
     }
 
-    pub fn period(self) -> Period {
+    pub(crate) fn period(self) -> Period {
         [Period::HOUR, Period::DAY, Period::WEEK, Period::MONTH][self as usize]
     }
 }

@@ -43,10 +43,26 @@ impl Failure {
             }
             "range" => " Choose hour, day, week or month.",
             "outcome" => " Choose blocked, monitored or noted.",
+            "class" => " Write one such as sqli or xss.",
+            "mode" => " Choose block or monitor.",
+            "label" => " Choose attack or benign.",
             "for" => " Write a time such as 30m, 12h or 7d, of at most a year.",
             _ => "",
         };
         Self::refused(format!("{value:?} is not a valid `{key}`.{hint}"))
+    }
+
+    pub fn unknown(key: &str) -> Self {
+        Self::refused(format!("This request takes no parameter called {key:?}."))
+    }
+
+    fn title(&self) -> &'static str {
+        match self.status {
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::CONFLICT => "This has changed meanwhile",
+            status if status.is_server_error() => "Something failed",
+            _ => "That did not work",
+        }
     }
 
     /// Errors of other crates are written to follow a command's name.

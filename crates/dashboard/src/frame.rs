@@ -93,6 +93,16 @@ impl Frame {
         monitored.map(|it| &*it.site.name).collect()
     }
 
+    /// Why the scope can match nothing, if a mistake in it explains that.
+    pub fn scope_mistake(&self) -> Option<String> {
+        let site = self.scope.get("site");
+        if self.scope.ends_before_it_starts() {
+            return Some("This period ends before it starts.".to_owned());
+        }
+        (!site.is_empty() && self.sites.iter().all(|it| it.site.name != site))
+            .then(|| format!("No site is called {site}."))
+    }
+
     /// Its tone and its words.
     pub fn mode(&self) -> (&str, String) {
         match (self.monitored_sites().len(), self.sites.len()) {

@@ -17,6 +17,7 @@ mod params;
 mod sections;
 mod selection;
 mod session;
+mod summary;
 mod token;
 mod words;
 
@@ -31,8 +32,10 @@ use axum::{Router, middleware};
 use bartizan_server::{AdminHandle, Dashboard};
 use tower::ServiceExt;
 
+pub use chart::Range;
 pub use export::csv_lines;
 use failure::Failure;
+pub use summary::{Rankings, Summary};
 pub use token::Token;
 pub use words::{KINDS, kinds_named};
 

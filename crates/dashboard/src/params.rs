@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
+use axum::http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Failure;
+use crate::access::bearer;
 
 /// Those of the query, and over them those of a form or of a JSON object in the body.
 pub struct Params<T>(pub T);
@@ -16,6 +18,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Params<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
+        // It must not go ahead on a default because a key was mistyped.
+        let is_programs_action =
+            request.method() == Method::POST && bearer(request.headers()).is_some();
         let query = request.uri().query().unwrap_or_default().as_bytes();
         let mut pairs = BTreeMap::from_iter(form_urlencoded::parse(query).into_owned());
         let body = Bytes::from_request(request, state).await.map_err(Failure::refused)?;
@@ -30,12 +35,22 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Params<T> {
         }
         let merged = query_of(&pairs);
         let reader = serde_urlencoded::Deserializer::new(form_urlencoded::parse(merged.as_bytes()));
-        serde_path_to_error::deserialize(reader).map(Self).map_err(|error| {
+        let mut ignored = Vec::new();
+        let mut note = |key: serde_ignored::Path<'_>| ignored.push(key.to_string());
+        let reader = serde_ignored::Deserializer::new(reader, &mut note);
+        let params = serde_path_to_error::deserialize(reader).map_err(|error| {
             match pairs.get_key_value(&error.path().to_string()) {
                 Some((key, value)) => Failure::invalid(key, value),
-                None => Failure::refused(format!("The request is incomplete: {error}.")),
+                None => Failure::refused(
+                    format!("{error}.")
+                        .replace("missing field", "This request lacks the parameter"),
+                ),
             }
-        })
+        })?;
+        match ignored.first().filter(|_| is_programs_action) {
+            Some(key) => Err(Failure::unknown(key)),
+            None => Ok(Self(params)),
+        }
     }
 }
 

@@ -29,6 +29,7 @@ const FILTERS: [(&str, &str); 11] = [
 ];
 /// So many of the first go along with every link.
 const SCOPE: usize = 6;
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /// Each value that was given, as text. An empty one does not narrow the search.
 #[derive(Clone, Default, Deserialize)]
@@ -48,9 +49,13 @@ impl From<BTreeMap<String, String>> for Selection {
         if this.has("since") || this.has("until") {
             this = this.with("range", "");
         }
-        // An address in the search box is a client, and takes the place of any other.
-        match this.get("q").parse::<Subnet>() {
+        // An address or a request in the search box takes the place of any other filter of its kind.
+        let typed = this.get("q");
+        let is_request =
+            typed.split_once(" /").is_some_and(|(method, _)| METHODS.contains(&method));
+        match typed.parse::<Subnet>() {
             Ok(client) => this.with("q", "").with("client", client),
+            Err(_) if is_request => this.with("q", "").with("endpoint", typed),
             Err(_) => this,
         }
     }
@@ -120,7 +125,7 @@ impl Selection {
     }
 
     pub fn range(&self) -> Result<Option<Range>, Failure> {
-        self.read("range", |text| Range::ALL.into_iter().find(|range| range.key() == text))
+        self.read("range", Range::named)
     }
 
     pub fn filter(&self) -> Result<Filter, Failure> {
@@ -131,11 +136,13 @@ impl Selection {
             endpoint: text("endpoint").as_deref().map(typed_endpoint),
             kind: self.read("class", kind)?.map(|kind| kind.0.to_owned()),
             outcomes: self
-                .read("outcome", |text| text.split(',').map(Outcome::named).collect())?
+                .read("outcome", |text| {
+                    text.to_lowercase().split(',').map(str::trim).map(Outcome::named).collect()
+                })?
                 .unwrap_or_default(),
             site: text("site"),
             rule: text("rule"),
-            text: text("q"),
+            text: self.has("q").then(|| self.text().to_owned()),
             text_kinds: words::kinds_named(self.get("q")),
             since: self.parsed("since")?.or(self.range()?.map(|range| range.period().start())),
             until: self.parsed("until")?,
@@ -145,6 +152,28 @@ impl Selection {
             Some(rule) => exclusions::narrowed(filter, &rule)?,
             None => filter,
         })
+    }
+
+    /// What is searched for. Quotes make text of an address, such as a forged request's target.
+    pub fn text(&self) -> &str {
+        let unquoted = self.get("q").strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        unquoted.filter(|it| it.parse::<Subnet>().is_ok()).unwrap_or(self.get("q"))
+    }
+
+    pub fn ends_before_it_starts(&self) -> bool {
+        matches!((self.parsed::<Time>("since"), self.parsed("until")), (Ok(Some(start)), Ok(Some(end))) if start > end)
+    }
+
+    /// For a list of events, as a program asks for it. A mistyped key would match too much.
+    pub fn checked(self) -> Result<Self, Failure> {
+        self.refuse_other(|key| key == "from" || key == "all" || self.filters().has(key))?;
+        Ok(self)
+    }
+
+    /// As [`checked`](Self::checked), for counts that know only the [`scope`](Self::scope).
+    pub fn checked_scope(self) -> Result<Self, Failure> {
+        self.refuse_other(|key| key == "all" || self.scope().has(key))?;
+        Ok(self.scope())
     }
 
     pub fn chips(&self) -> Vec<Chip> {
@@ -173,6 +202,10 @@ impl Selection {
             .parse::<Time>()
             .map(|it| format!("{:.19}", it.to_string()))
             .unwrap_or_default()
+    }
+
+    fn refuse_other(&self, is_known: impl Fn(&str) -> bool) -> Result<(), Failure> {
+        self.0.keys().find(|key| !is_known(key)).map_or(Ok(()), |key| Err(Failure::unknown(key)))
     }
 
     fn covering_rule(&self) -> Result<Option<Proposal>, Failure> {

@@ -1,7 +1,7 @@
 //! Clients, as an operator names them.
 
 use std::fmt::{self, Display};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use bartizan_event::subscriber;
@@ -89,7 +89,11 @@ impl FromStr for Subnet {
     type Err = InvalidNetwork;
 
     fn from_str(text: &str) -> Result<Self, InvalidNetwork> {
-        let (first, last) = Network::try_from(text.trim().to_owned())?.bounds();
+        // Logs write an address with its port, or in brackets.
+        let text = text.trim();
+        let address = text.parse::<SocketAddr>().map(|socket| socket.ip().to_string());
+        let text = address.unwrap_or_else(|_| text.trim_matches(['[', ']']).to_owned());
+        let (first, last) = Network::try_from(text)?.bounds();
         let (first, last) = (subscriber(first), subscriber(last));
         if first.is_ipv4() == last.is_ipv4() && first <= last {
             return Ok(Self { first, last });

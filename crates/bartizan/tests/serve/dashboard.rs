@@ -58,6 +58,9 @@ fn counts_and_exports_are_whole_behind_many_newer_events() {
         60
     );
 
+    assert_eq!(firewall.api("/api/count?q=%22192.0.2.1%22&class=denied")["events"], 60);
+    assert_eq!(firewall.api("/api/count?q=%22192.0.2.0%22")["events"], 0);
+
     let second = firewall.api("/api/events?q=by+192")["next"].take();
     let export = format!("/events.csv?q=by+192&from={}", second.as_str().unwrap());
     let table = firewall.admin(&export).text();
@@ -91,12 +94,35 @@ fn each_figure_opens_the_events_that_it_counts() {
         bars.as_array().unwrap().iter().map(|bar| bar[key].as_u64().unwrap()).sum::<u64>()
     };
     assert_eq!(["requests", "blocked", "monitored"].map(sum), [1_u64, 0, 1]);
-    assert_eq!(firewall.api("/api/rankings?site=default")["endpoint"], json!([["GET /a", 2]]));
+    let rankings = firewall.api("/api/rankings?site=default");
+    assert_eq!(rankings["endpoint"], json!([["GET /a", 2]]));
+    assert_eq!(
+        firewall.json(&["overview", "--site", "default", "--json"])[0]["rankings"],
+        rankings
+    );
+    assert!(firewall.run(&["overview"]).starts_with("Requests: 3\nBlocked: 2, would block: 1,"));
+    assert!(firewall.run(&["overview", "--client", "192.0.2.1"]).starts_with("Blocked: 1,"));
+    for mistyped in ["/api/count?sight=shop", "/api/traffic?class=xss", "/events.csv?clinet=::1"] {
+        assert_eq!(firewall.admin(mistyped).status(), 400, "{mistyped}");
+    }
 
     assert_says(&firewall, "/events?client=192.0.2.9&q=192.0.2.1", "Client</small>\n192.0.2.1 ");
     assert_says(&firewall, "/events?q=Cross-Site+Scripting", ">3 events<");
     assert_says(&firewall, "/events?q=Event+0123456789abcdef", "No stored event has the id");
-    assert_says(&firewall, "/events?site=shop", "No site is called shop");
+    for (page, words) in [
+        ("/events?site=shop", "No site is called shop"),
+        ("/?site=shop", "No site is called shop"),
+        ("/?site=default", "<span>2001:db8::/64</span>"),
+        ("/events?since=1h&until=2h", "ends before it starts"),
+        ("/events?q=192.0.2.1:5544", ">1 event<"),
+        ("/events?q=[2001:db8::1]", ">1 event<"),
+        ("/events?q=GET+/a", ">3 events<"),
+        ("/events?q=192.0.2.*", "Search for the clients in 192.0.2.0/24"),
+        ("/events?q=https://shop.example/a?q=1", "Search for the path /a<"),
+        ("/events?q=10.0.0.1", "href=\"/events?q=%2210.0.0.1%22"),
+    ] {
+        assert_says(&firewall, page, words);
+    }
     for page in
         ["/?range=year", "/events/from/nobody", "/events/%ff", "/pages/history", "/endpoints/adopt"]
     {
@@ -111,6 +137,7 @@ fn a_ban_is_never_shortened_and_says_when_it_is_not_enforced() {
     let firewall =
         Firewall::start(&["--upstream", &application.url(), "--trusted-proxy", "127.0.0.1"], "");
     let (visit, page) = (from("2001:db8::2", "/"), "/events/from/2001:db8::2");
+    assert_eq!(firewall.click("/api/clients/ban?client=2001:db8::1&fro=1m"), 400);
     let lift = firewall.act("/api/clients/ban?client=2001:db8::1&for=7d").unwrap();
     assert!(firewall.run(&["bans", "add", "2001:db8::/64", "--for", "1m"]).contains("stays so"));
     firewall.wait_for_status(&visit, 403);

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use askama::Template;
 use axum::Router;
 use axum::http::header::CONTENT_ENCODING;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use bartizan_event::{Event, Time};
-use bartizan_store::{Count, Cursor, Filter, Found, Store};
+use bartizan_store::{Count, Cursor, Filter, Found, Store, Subnet};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -18,6 +18,7 @@ use crate::chart::Range;
 use crate::frame::{Frame, render};
 use crate::params::Params;
 use crate::selection::Selection;
+use crate::summary::within_reach;
 use crate::{App, Failure, csv_lines, words};
 
 const SHOWN: u32 = 50;
@@ -51,7 +52,7 @@ async fn page(frame: Frame, Params(selection): Params<Selection>) -> Result<Resp
         return Ok(Redirect::to(&page).into_response());
     }
     let from: Option<Cursor> = selection.parsed("from")?;
-    let (counted, reach) = within_reach(store, &selection, &filter).await?;
+    let (counted, reach) = within_reach(store, &filter, selection.has("all")).await?;
     // One search covers just what is counted, unless a test thins its page out.
     let Found { events, next } = if reach.is_some() && (from.is_some() || filter.test.is_none()) {
         store.search(&filter, from.as_ref(), SHOWN).await?
@@ -64,25 +65,13 @@ async fn page(frame: Frame, Params(selection): Params<Selection>) -> Result<Resp
     Ok(render(&Events { frame, selection, events, next, count, reach }).into_response())
 }
 
-/// The part of a filter that can be counted quickly, and how far back that is if there is more.
-/// With `all`, or for one client, it is the whole filter.
-pub(super) async fn within_reach(
-    store: &Store,
-    selection: &Selection,
-    filter: &Filter,
-) -> Result<(Filter, Option<Time>), Failure> {
-    let is_whole = selection.has("all") || filter.client.is_some_and(|it| it.client().is_some());
-    let reach = if is_whole { None } else { store.reach(filter).await? };
-    Ok((Filter { since: reach.or(filter.since), ..filter.clone() }, reach))
-}
-
 /// The answer is held in memory, so it is compressed as it is made wherever the client allows that.
 async fn table(
     frame: Frame,
     headers: HeaderMap,
     Params(selection): Params<Selection>,
 ) -> Result<Response, Failure> {
-    let (store, filter) = (frame.store(), selection.filter()?);
+    let (store, filter) = (frame.store(), selection.checked()?.filter()?);
     let download = |table| super::download("events.csv", "text/csv; charset=utf-8", table);
     if !text(&headers, "accept-encoding").contains("gzip") {
         return Ok(download(export(store, &filter, Vec::new()).await?));
@@ -109,6 +98,7 @@ fn unwritten(error: io::Error) -> Failure {
 }
 
 async fn list(frame: Frame, Params(selection): Params<Selection>) -> Result<Response, Failure> {
+    let selection = selection.checked()?;
     let (store, filter, from) = (frame.store(), selection.filter()?, selection.parsed("from")?);
     let Found { events, next } = match store.event_in(selection.get("q")).await? {
         Some(event) => Found { events: vec![event], next: None },
@@ -119,7 +109,7 @@ async fn list(frame: Frame, Params(selection): Params<Selection>) -> Result<Resp
 }
 
 async fn count(frame: Frame, Params(selection): Params<Selection>) -> Result<Response, Failure> {
-    Ok(super::json(&frame.store().count(&selection.filter()?).await?))
+    Ok(super::json(&frame.store().count(&selection.checked()?.filter()?).await?))
 }
 
 impl Events {
@@ -128,8 +118,24 @@ impl Events {
         Store::ids_in(self.selection.get("q")).first().copied()
     }
 
-    fn is_site_unknown(&self) -> bool {
-        let name = self.selection.get("site");
-        !name.is_empty() && self.frame.sites.iter().all(|it| it.site.name != name)
+    /// What else a search that found nothing may have meant: its words, and that search.
+    fn other_search(&self) -> Option<(String, Selection)> {
+        let (selection, text) = (&self.selection, self.selection.text());
+        if text.is_empty() {
+            let client = selection.get("client").parse::<Subnet>().ok()?.client()?;
+            let other = selection.with("client", "").with("q", format!("\"{client}\""));
+            return Some((format!("Search for {client} in what was sent"), other));
+        }
+        let start = text.trim_end_matches(['.', '*']);
+        if let Some(network) = [".0/24", ".0.0/16"]
+            .iter()
+            .find_map(|end| format!("{start}{end}").parse::<Subnet>().ok())
+        {
+            let other = selection.with("q", "").with("client", network);
+            return Some((format!("Search for the clients in {network}"), other));
+        }
+        let address = text.parse::<Uri>().ok()?;
+        let path = Some(address.path()).filter(|path| path.len() > 1 && *path != text)?;
+        Some((format!("Search for the path {path}"), selection.with("q", path)))
     }
 }

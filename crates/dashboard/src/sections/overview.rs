@@ -4,26 +4,17 @@ use askama::Template;
 use axum::Router;
 use axum::response::Response;
 use axum::routing::get;
-use bartizan_event::{Event, Time};
+use bartizan_event::Event;
 use bartizan_pages::State;
 use bartizan_server::exclusions;
-use bartizan_store::{Bar, Filter, Period, Store, Subject};
+use bartizan_store::{Bar, Store, Subnet};
 use bartizan_watch::History;
 
-use super::events::within_reach;
 use crate::chart::{Chart, Range, percent, steps};
 use crate::frame::{Frame, Page, render};
 use crate::params::Params;
 use crate::selection::Selection;
-use crate::{App, Failure, words};
-
-const RANKED: u32 = 6;
-/// Each with its key in JSON and as a filter, and its heading.
-const SUBJECTS: [(Subject, &str, &str); 3] = [
-    (Subject::Class, "class", "Top classes"),
-    (Subject::Client, "client", "Top clients"),
-    (Subject::Endpoint, "endpoint", "Top endpoints"),
-];
+use crate::{App, Failure, Summary, words};
 
 #[derive(Template)]
 #[template(path = "overview.html")]
@@ -31,12 +22,12 @@ struct Overview {
     frame: Frame,
     alarms: Vec<Alarm>,
     selection: Selection,
-    source: Source,
+    summary: Summary,
     /// Whether some counts of the period have no site, and so are left out.
     lacks_sites: bool,
     total: Bar,
     chart: Chart,
-    rankings: Vec<(&'static str, Vec<Rank>)>,
+    rankings: Vec<(String, Vec<Rank>)>,
     events: Vec<Event>,
 }
 
@@ -57,17 +48,6 @@ struct Rank {
     share: f64,
 }
 
-/// Where a selection's counts come from.
-struct Source {
-    filter: Filter,
-    start: Time,
-    period: Period,
-    /// The tallies know only whole periods and sites. Anything else is counted from the events.
-    is_tallied: bool,
-    /// How far back those are read, if older ones are left out.
-    reach: Option<Time>,
-}
-
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(page))
@@ -77,41 +57,38 @@ pub fn routes() -> Router<App> {
 
 async fn page(frame: Frame, Params(given): Params<Selection>) -> Page {
     let (store, selection) = (frame.store(), given.scope().bounded()?);
-    let source = Source::of(store, &selection.with("all", given.get("all"))).await?;
+    let summary = summary(store, &selection, given.has("all")).await?;
     let alarms = alarms(&frame).await?;
     if !frame.has_traffic {
         return Ok(render(&Welcome { frame, alarms }));
     }
     let mut rankings = Vec::new();
-    for (subject, key, heading) in SUBJECTS {
-        let top = source.top(store, subject).await?;
+    for (key, top) in summary.rankings().await? {
         let most = top.first().map_or(0, |first| first.1);
         let rank = |(name, requests): (String, u64)| {
             let counted = selection.with("outcome", "blocked,monitored").with(key, &name);
-            let link = match subject {
-                Subject::Client => format!("/events/from/{name}{}", selection.query()),
-                _ => format!("/events{}", counted.query()),
+            let (link, name) = match name.parse::<Subnet>() {
+                Ok(client) => {
+                    (format!("/events/from/{name}{}", selection.query()), client.to_string())
+                }
+                Err(_) => (format!("/events{}", counted.query()), words::title(&name).to_owned()),
             };
-            Rank {
-                name: words::title(&name).into(),
-                link,
-                requests,
-                share: percent(requests, most),
-            }
+            Rank { name, link, requests, share: percent(requests, most) }
         };
+        let heading = if key == "class" { "Top classes".into() } else { format!("Top {key}s") };
         rankings.push((heading, top.into_iter().map(rank).collect()));
     }
-    let lacks_sites = source.is_tallied
+    let lacks_sites = summary.is_tallied
         && selection.has("site")
-        && Bar::sum(&store.traffic(source.period, Some("")).await?).requests > 0;
+        && Bar::sum(&store.traffic(summary.period, Some("")).await?).requests > 0;
     let (bars, events) =
-        (source.bars(store).await?, store.search(&source.filter, None, 8).await?.events);
-    let (total, chart) = (Bar::sum(&bars), Chart::of(&bars, source.period));
+        (summary.bars().await?, store.search(&summary.filter, None, 8).await?.events);
+    let (total, chart) = (Bar::sum(&bars), Chart::of(&bars, summary.period));
     Ok(render(&Overview {
         frame,
         alarms,
         selection,
-        source,
+        summary,
         lacks_sites,
         total,
         chart,
@@ -152,49 +129,22 @@ async fn alarms(frame: &Frame) -> Result<Vec<Alarm>, Failure> {
 }
 
 async fn traffic(frame: Frame, Params(given): Params<Selection>) -> Result<Response, Failure> {
-    let source = Source::of(frame.store(), &given.scope().bounded()?.with("all", true)).await?;
-    Ok(super::json(&source.bars(frame.store()).await?))
+    let summary = summary(frame.store(), &given.checked_scope()?.bounded()?, true).await?;
+    Ok(super::json(&summary.bars().await?))
 }
 
 async fn rankings(frame: Frame, Params(given): Params<Selection>) -> Result<Response, Failure> {
-    let source = Source::of(frame.store(), &given.scope().bounded()?.with("all", true)).await?;
-    let mut rankings = serde_json::Map::new();
-    for (subject, key, _) in SUBJECTS {
-        rankings.insert(key.into(), serde_json::json!(source.top(frame.store(), subject).await?));
-    }
-    Ok(super::json(&rankings))
+    let summary = summary(frame.store(), &given.checked_scope()?.bounded()?, true).await?;
+    Ok(super::json(&summary.rankings().await?))
 }
 
-impl Source {
-    async fn of(store: &Store, selection: &Selection) -> Result<Self, Failure> {
-        let ((start, period), filter) = (steps(selection)?, selection.filter()?);
-        let is_tallied =
-            selection.has("range") && !selection.has("client") && !selection.has("endpoint");
-        let (filter, reach) = if is_tallied {
-            (filter, None)
-        } else {
-            within_reach(store, selection, &filter).await?
-        };
-        Ok(Self { filter, start, period, is_tallied, reach })
-    }
-
-    async fn bars(&self, store: &Store) -> bartizan_store::Result<Vec<Bar>> {
-        match self.is_tallied {
-            true => store.traffic(self.period, self.filter.site.as_deref()).await,
-            false => store.timeline(&self.filter, self.start, self.period).await,
-        }
-    }
-
-    async fn top(
-        &self,
-        store: &Store,
-        subject: Subject,
-    ) -> bartizan_store::Result<Vec<(String, u64)>> {
-        match self.is_tallied {
-            true => store.top(subject, self.period, self.filter.site.as_deref(), RANKED).await,
-            false => store.ranking(&self.filter, subject, RANKED).await,
-        }
-    }
+/// Give it a [bounded](Selection::bounded) selection.
+async fn summary(store: &Store, selection: &Selection, is_whole: bool) -> Result<Summary, Failure> {
+    let filter = selection.filter()?;
+    Ok(match selection.range()? {
+        Some(range) => Summary::of_range(store, filter, range, is_whole).await?,
+        None => Summary::of_events(store, filter, steps(selection)?, is_whole).await?,
+    })
 }
 
 impl Welcome {

@@ -4,7 +4,7 @@ use bartizan_dashboard::{KINDS, csv_lines, kinds_named};
 use bartizan_event::{Context, Event, Outcome, Time, printable};
 use bartizan_policy::{Flagged, Proposal, typed_endpoint};
 use bartizan_server::exclusions::{self, StoredExclusion};
-use bartizan_store::{Filter, Subnet};
+use bartizan_store::{Filter, Store, Subnet};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{StoreArgs, place, say, write_json};
@@ -104,6 +104,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     if args.count {
         let count = store.count(&filter).await?;
+        if count.events == 0 && !json {
+            eprintln!("{}", why_none(&filter));
+        }
         let text = format!("Events: {}, for {} requests", count.events, count.requests);
         return say(if json { serde_json::to_string(&count)? } else { text });
     }
@@ -119,11 +122,23 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
     }
     if shown == 0 && !json && !csv {
-        eprintln!("There are no such events.");
+        eprintln!("There are no such events. {}", why_none(&filter));
     } else if from.is_some() && args.limit.is_none() {
         eprintln!("These are the newest {shown}. --limit shows more.");
     }
     Ok(())
+}
+
+fn why_none(filter: &Filter) -> &'static str {
+    match filter.text.as_deref() {
+        _ if filter.since.zip(filter.until).is_some_and(|(start, end)| start > end) => {
+            "--since is later than --until."
+        }
+        Some(text) if text.parse::<Subnet>().is_ok() => "For a client's events, use --client.",
+        Some(text) if !Store::ids_in(text).is_empty() => "For an id, leave out --search.",
+        Some(_) => "Only the path, the field's name and the flagged span are searched.",
+        None => "Requests that passed as harmless leave none.",
+    }
 }
 
 fn explain(event: &Event) -> anyhow::Result<()> {

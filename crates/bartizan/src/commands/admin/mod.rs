@@ -10,6 +10,7 @@ mod feedback;
 mod link;
 mod model;
 mod output;
+mod overview;
 mod place;
 mod replay;
 mod report;
@@ -26,6 +27,8 @@ use super::Outcome;
 pub enum Command {
     /// Print the link that signs you in to the dashboard
     Dashboard(link::Args),
+    /// Count the requests and blocks of a period, and rank their classes, clients and endpoints
+    Overview(overview::Args),
     /// Search and export the stored events
     Events(events::Args),
     /// List the stored exclusions, add one for a false alarm, edit it or remove it
@@ -54,6 +57,7 @@ pub fn run(command: Command) -> anyhow::Result<Outcome> {
     block_on(async {
         match command {
             Command::Dashboard(args) => link::run(&args),
+            Command::Overview(args) => overview::run(args).await,
             Command::Events(args) => events::run(args).await,
             Command::Exclusions(args) => exclusions::run(args).await,
             Command::Report(args) => report::run(args).await,
