@@ -72,7 +72,7 @@ fn a_false_alarm_is_found_explained_excluded_and_undone() {
     browser.click("a.banner");
     browser.click(".pages a");
     assert!(browser.text("#diff").contains("Hacked by"));
-    assert!(browser.text("#exposure").ends_with("Visitors see the defaced page."));
+    assert!(browser.text("#exposure").ends_with("Visitors get the last good copy."));
     browser.click("#ask");
     browser.click("#accept");
     browser.find("#state.good");
