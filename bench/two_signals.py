@@ -5,7 +5,8 @@ bartizan-injections generate sql > sql.jsonl; bartizan-injections generate shell
 bench/two_signals.py sql.jsonl shell.jsonl
 
 No endpoint is enforced. Each injection is sent in four fields, to an application that does nothing.
-A SQL injection without a quote works only in a number, so it is sent only there.
+A SQL injection without a quote works only in a number, so it is sent only there. A file of
+harmless values is sent in the phrase, which has held nothing but letters and spaces.
 """
 
 import argparse
@@ -63,16 +64,16 @@ def is_blocked(firewall: HTTPConnection, client: int, field: str, value: str) ->
 def report(firewall: HTTPConnection, paths: list[Path], shows_misses: bool) -> None:
     for path in paths:
         rows = [json.loads(line) for line in path.read_text().split("\n") if line]
-        for field in FIELDS:
+        for field in ["phrase"] if rows[0]["label"] == "benign" else FIELDS:
             fits = [
                 row["value"]
                 for row in rows
-                if field == "number" or row["class"] != "sqli" or needs_quote(row["value"])
+                if field == "number" or row.get("class") != "sqli" or needs_quote(row["value"])
             ]
             missed = [value for value in fits if not is_blocked(firewall, 200, field, value)]
             share = 100 - 100 * len(missed) / len(fits)
-            print(f"  {path.name} in a {field}: {share:.2f}% of {len(fits)}")
-            if shows_misses:
+            print(f"  {path.name} in a {field}: {share:.2f}% of {len(fits)} blocked")
+            if shows_misses and rows[0]["label"] == "attack":
                 print("".join(f"    {value!r}\n" for value in missed), end="")
     odd = sum(is_blocked(firewall, 201, field, value) for field in FIELDS for value in ODD)
     print(f"  odd values that are blocked: {odd} of {len(FIELDS) * len(ODD)}")

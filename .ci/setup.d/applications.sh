@@ -10,7 +10,8 @@ if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}"
 fi
 
-pip install -q jupyterlab
+# Compiling every module takes longer than the test.
+pip install -q --no-compile 'jupyterlab==4.*'
 
 tools=$PWD/target/tools
 if [[ ! -x $tools/gitea/bin/gitea ]]; then

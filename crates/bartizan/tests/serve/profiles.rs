@@ -184,7 +184,7 @@ fn two_weak_signals_block_by_default_and_odd_values_pass() {
     let firewall = Firewall::before(&application, PROXIED);
     let ask = |client: u32, price: &str, file: &str| {
         let [price, file] = [price, file].map(|it| percent_encoded(it.as_bytes()));
-        let body = format!("price={price}&file={file}&password=tea{client}&city=%D0%AF");
+        let body = format!("price={price}&file={file}&password=tea{client}&city=%D0%AF&tag=a%3Db");
         form(client, &format!("/orders/{client}"), &body)
     };
     assert_eq!(firewall.status(ask(1, "42 or 1", "a.pdf")), 200);
@@ -210,8 +210,9 @@ fn two_weak_signals_block_by_default_and_odd_values_pass() {
         assert_eq!(firewall.status(ask(43, odd, odd)), 200, "{odd}");
     }
 
-    // A password may hold anything, and a field of Cyrillic words holds no number.
-    for body in ["password=tea%7Cw", "city=5+or+6"] {
+    // A password, a field of Cyrillic words, a token in place of a number, and more pairs.
+    let token = "price=qLoxZk3%2BTn8vRw2YhB5a%3D.1720602050";
+    for body in ["password=tea%7Cw", "city=5+or+6", token, "tag=a%3Db%3Bsize%3Dnot+set"] {
         assert_eq!(firewall.status(form(43, "/orders/7", body)), 200, "{body}");
     }
     firewall.run(&["sites", "monitor", "default"]);
