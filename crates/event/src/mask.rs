@@ -20,32 +20,43 @@ pub const WITHHELD: &str = "[masked]";
 /// A name matches if it contains one of `parts`, or has one of `words` as a whole word. Short ones
 /// must be whole words, or `auth` would match `author`.
 struct Names {
-    parts: &'static str,
-    words: &'static str,
+    parts: &'static [&'static str],
+    words: &'static [&'static str],
 }
 
 /// Nothing of these values is kept, since even the punctuation of a password helps to guess it.
+#[rustfmt::skip]
 const PASSWORDS: Names = Names {
-    parts: "pass pwd secret authoriz credential privatekey kennwort contrase senha parol wachtwoord",
-    words: "auth pw psw pin otp totp cvv cvc ssn mdp",
+    parts: &[
+        "pass", "pwd", "secret", "authoriz", "credential", "privatekey", "kennwort", "contrase",
+        "senha", "parol", "wachtwoord",
+    ],
+    words: &["auth", "pw", "psw", "pin", "otp", "totp", "cvv", "cvc", "ssn", "mdp"],
 };
 const TOKENS: Names = Names {
-    parts: "token authentic sess apikey accesskey signature cardn",
-    words: "key jwt sid sig",
+    parts: &["token", "authentic", "sess", "apikey", "accesskey", "signature", "cardn"],
+    words: &["key", "jwt", "sid", "sig"],
 };
 /// The segments of a path that are followed by a secret, as in the links that sites send by e-mail.
+#[rustfmt::skip]
 const LINKS: Names = Names {
-    parts: "reset invit verif confirm activat unsubscribe recover magic token",
-    words: "share key otp code",
+    parts: &[
+        "reset", "invit", "verif", "confirm", "activat", "unsubscribe", "recover", "magic", "token",
+    ],
+    words: &["share", "key", "otp", "code"],
 };
 /// These name secrets in a URL's query, as in OAuth's redirects. Elsewhere they are everyday words.
-const URL_SECRETS: &str = "code state nonce ticket hash invite";
+const URL_SECRETS: &[&str] = &["code", "state", "nonce", "ticket", "hash", "invite"];
 
 /// What stays readable in a cookie or a token, so that an attack there can still be recognised.
-const ATTACK_WORDS: &str = "0 1 2 and or not null select union all from where order by sleep drop \
-    table insert update delete waitfor delay script img svg iframe src href onerror onload alert \
-    javascript document cookie eval etc passwd bin sh bash cat curl wget id whoami http https \
-    file jndi ldap php system exec";
+#[rustfmt::skip]
+const ATTACK_WORDS: &[&str] = &[
+    "0", "1", "2", "and", "or", "not", "null", "select", "union", "all", "from", "where", "order",
+    "by", "sleep", "drop", "table", "insert", "update", "delete", "waitfor", "delay", "script",
+    "img", "svg", "iframe", "src", "href", "onerror", "onload", "alert", "javascript", "document",
+    "cookie", "eval", "etc", "passwd", "bin", "sh", "bash", "cat", "curl", "wget", "id", "whoami",
+    "http", "https", "file", "jndi", "ldap", "php", "system", "exec",
+];
 
 /// The path of a request target, without its query and with tokens masked.
 pub fn loggable_path(target: &[u8]) -> String {
@@ -101,7 +112,8 @@ fn masked_parts(text: &[u8], span: Range<usize>, is_token: bool) -> [String; 3] 
 /// The text as it was sent, with `*` for each byte that stands for part of a secret. Secrets are
 /// looked for in the percent-decoded text.
 fn without_secrets(text: &[u8]) -> Vec<u8> {
-    let (mut decoded, mut starts) = (Vec::with_capacity(text.len()), Vec::new());
+    let (mut decoded, mut starts) =
+        (Vec::with_capacity(text.len()), Vec::with_capacity(text.len() + 1));
     for (at, &byte) in text.iter().enumerate() {
         decoded.push(byte);
         starts.push(at);
@@ -155,6 +167,9 @@ fn hide_words(text: &[u8], masked: &mut [u8]) {
 }
 
 fn hide_assigned_values(text: &[u8], masked: &mut [u8]) {
+    if !text.iter().any(|byte| b"=:>".contains(byte)) {
+        return;
+    }
     // In `name="password" value="x"`, and the same in JSON, the secret is called `value`.
     let has_named_pair = words(text).any(|(place, word)| {
         let is_quoted = matches!(text.get(place.end), Some(b'"' | b'\''));
@@ -165,7 +180,7 @@ fn hide_assigned_values(text: &[u8], masked: &mut [u8]) {
         let is_in_url = matches!(text[..place.start], [.., b'?' | b'&' | b'#' | b';']);
         if names_a_secret(word)
             || (is_in_url && is_listed(word, URL_SECRETS))
-            || (has_named_pair && is_listed(word, "value"))
+            || (has_named_pair && is_listed(word, &["value"]))
         {
             masked[place.end..][value].fill(b'*');
         }
@@ -203,8 +218,8 @@ fn hide_addresses(text: &[u8], masked: &mut [u8]) {
     }
 }
 
-fn is_listed(word: &[u8], list: &str) -> bool {
-    list.split(' ').any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+fn is_listed(word: &[u8], list: &[&str]) -> bool {
+    list.iter().any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
 }
 
 /// Whether a field of this name holds a password, of which not even the shape may be kept.
@@ -224,8 +239,10 @@ impl Names {
                 && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
         };
         let letters = name.iter().filter(|byte| byte.is_ascii_alphabetic());
-        let letters: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-        self.parts.split(' ').any(|part| letters.contains(part))
+        let letters = Vec::from_iter(letters.map(u8::to_ascii_lowercase));
+        let holds =
+            |part: &[u8]| letters.windows(part.len()).any(|it| it[0] == part[0] && it == part);
+        self.parts.iter().any(|part| holds(part.as_bytes()))
             || name.chunk_by(same_word).any(|word| is_listed(word, self.words))
     }
 }

@@ -80,7 +80,7 @@ impl Inspection {
     }
 
     /// An inspection whose finding will not become a proposed exclusion.
-    pub(crate) fn for_verdict(mut self) -> Self {
+    pub fn for_verdict(mut self) -> Self {
         self.sinks.worst.without_proposal();
         self
     }

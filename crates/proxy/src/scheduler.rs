@@ -25,8 +25,11 @@ const FREE: Duration = Duration::from_micros(500);
 const CLIENT_SHARE: u32 = 50;
 /// Costly inspections may take one part in this many of an event loop.
 const LOOP_SHARE: u32 = 10;
+/// How far ahead of its share an event loop may get. Real traffic has costly requests too, and
+/// moving the ones after them to other threads would cost more than inspecting them.
+const LOOP_BURST: Duration = Duration::from_millis(100);
 /// How far ahead of its share a client may get, and the furthest that is held against it.
-const BURST: Duration = Duration::from_millis(100);
+const CLIENT_BURST: Duration = Duration::from_millis(500);
 const LONGEST_DEBT: Duration = Duration::from_secs(30);
 /// Clients are hashed into this many slots, so the table never grows.
 const SLOTS: usize = 1 << 14;
@@ -85,7 +88,8 @@ impl Share {
     /// Whether this much uncompressed text may be inspected on the event loop.
     pub fn allows_inline(self, bytes: usize) -> bool {
         let now = SCHEDULER.epoch.elapsed();
-        bytes <= (if STRAINED_UNTIL.get() > now { SMALL } else { INLINE }) && !self.is_heavy(now)
+        let is_strained = STRAINED_UNTIL.get() > now + LOOP_BURST;
+        bytes <= (if is_strained { SMALL } else { INLINE }) && !self.is_heavy(now)
     }
 
     pub fn run_inline<T>(self, work: impl FnOnce() -> T) -> T {
@@ -121,7 +125,7 @@ impl Share {
     }
 
     fn is_heavy(self, now: Duration) -> bool {
-        self.paid_at() > now + BURST
+        self.paid_at() > now + CLIENT_BURST
     }
 
     fn paid_at(self) -> Duration {

@@ -18,7 +18,7 @@ use bartizan_request::Place;
 use bartizan_watch::Guard;
 
 use crate::behaviour::Tracked;
-use crate::inspection::Inspector;
+use crate::inspection::{Inspector, note_flood};
 use crate::rejection::Rejection;
 use crate::settings::{Role, Settings};
 use crate::site::ServedSite;
@@ -322,8 +322,10 @@ impl<'a> Transaction<'a> {
     }
 
     fn store(&self, event: Event) {
+        let is_noted = event.outcome == Outcome::Noted;
         if !self.state.recorder.record(with_group_keys(event)) {
             self.state.metrics.events_collapsed.inc();
+            self.client.filter(|_| !is_noted).into_iter().for_each(note_flood);
         }
     }
 

@@ -101,7 +101,11 @@ impl Kind {
     /// CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
     /// goes no further.
     fn of(name: &str) -> Self {
-        let resembles = |known: &str| is_same_header(known.as_bytes(), name.as_bytes());
+        // Nearly every other name differs in its length or its first letter.
+        let first = name.bytes().next().map(|letter| letter.to_ascii_lowercase());
+        let resembles = |known: &str| {
+            known.bytes().next() == first && is_same_header(known.as_bytes(), name.as_bytes())
+        };
         match Self::OF_NAME.iter().find(|(known, _)| resembles(known)) {
             None => Self::Other,
             Some(&(known, kind)) if name.eq_ignore_ascii_case(known) => kind,
