@@ -104,7 +104,7 @@ def time_pages(ours: Firewall) -> dict[str, str]:
 
     busy = "endpoint=GET+/search"
     event: dict[str, str] = json.loads(fetch(f"/api/events?{busy}")[1])["events"][0]
-    print(f"{'page':52}{'median ms':>10}{'most':>6}")
+    print(f"{'page':52}{'median ms':>10}{'most':>6}{'CPU ms':>8}")
     for path in [
         *(f"/?range={period}" for period in ("hour", "day", "week", "month")),
         "/events",
@@ -121,8 +121,10 @@ def time_pages(ours: Firewall) -> dict[str, str]:
         "/events?q=%D0%BF%D1%80%D0%B8%D0%B2%D0%B5%D1%82",
         "/events?q=nothing-holds-this&all=true",
     ]:
+        before = ours.cpu_seconds()
         times = [fetch(path)[0] for _ in range(7)]
-        print(f"{path:52}{statistics.median(times):10.1f}{max(times):6.0f}", flush=True)
+        cpu = (ours.cpu_seconds() - before) * 1e3 / len(times)
+        print(f"{path:52}{statistics.median(times):10.1f}{max(times):6.0f}{cpu:8.1f}", flush=True)
     print(f"at most {ours.megabytes('VmHWM'):.0f} MB resident")
     return event
 
@@ -132,6 +134,7 @@ def time_commands(data: Path, event: dict[str, str]) -> None:
     print(f"{'command':52}{'wall s':>10}{'CPU s':>8}{'MB':>6}")
     for command in [
         "dashboard",
+        "overview --range month",
         "events",
         f"events {event['id']}",
         f"events --client {event['client']}",
