@@ -106,7 +106,11 @@ fn view(endpoint: &Endpoint) -> EndpointView {
         requests: endpoint.requests,
         clients: endpoint.clients,
         shown: parts.iter().filter(|(_, part)| part.is_shown).map(|(place, _)| *place).collect(),
-        closed: parts.iter().filter(|(_, part)| part.is_closed).map(|(place, _)| *place).collect(),
+        closed: parts
+            .iter()
+            .filter(|(_, part)| endpoint.is_ready && part.is_closed)
+            .map(|(place, _)| *place)
+            .collect(),
         has_svm: endpoint.classifier.is_some(),
         parameters: endpoint.fields().map(describe).collect(),
         checks: progress::checks(endpoint),

@@ -126,11 +126,13 @@ impl Profile {
 impl Node {
     pub fn child(&self, segment: &[u8]) -> Option<&Self> {
         let exact = self.named.binary_search_by(|(name, _)| name.as_bytes().cmp(segment)).ok();
-        // Some servers read a path in any case.
-        let alike =
-            || self.named.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(segment));
-        let named = exact.map(|at| &self.named[at]).or_else(alike).map(|(_, node)| node);
-        named.or_else(|| self.id.as_deref().filter(|_| is_id(segment))).or(self.other.as_deref())
+        let as_id = || self.id.as_deref().filter(|_| is_id(segment));
+        // Some servers read a path in any case. This reads every name, so it comes last.
+        let alike = || {
+            let mut named = self.named.iter();
+            named.find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(segment)).map(|it| &it.1)
+        };
+        exact.map(|at| &self.named[at].1).or_else(as_id).or_else(alike).or(self.other.as_deref())
     }
 
     pub fn endpoint(&self, method: &str) -> Option<&Arc<Endpoint>> {

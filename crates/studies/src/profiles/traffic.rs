@@ -86,13 +86,16 @@ pub(super) fn blocked_while_learning(requests: &[&Request]) -> Share {
         if at.is_power_of_two() {
             policy = policy.with_profile(Some(Arc::new(learner.profile())));
         }
-        blocked +=
-            Share::of(Some(request).filter(|it| it.is_ordinary()), |it| it.is_blocked(&policy));
+        let flagged = learner.tally().flagged;
         if let Some(mut observation) = policy.observe(&request.sent, request.client, Detail::Shapes)
         {
             (observation.status, observation.shows_body) = (request.status, request.shows_body);
             learner.add_record(observation, request.rank);
         }
+        // Only a flagged request is inspected again, to tell a block from an anomaly.
+        let is_flagged = learner.tally().flagged > flagged;
+        let ordinary = Some(request).filter(|it| it.is_ordinary());
+        blocked += Share::of(ordinary, |it| is_flagged && it.is_blocked(&policy));
     }
     blocked
 }
