@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::dataset::Dataset;
 use crate::record::Recorded;
+use crate::scoring::is_slow;
 use crate::search::{Finding, Search};
 use crate::suspects::{Suspects, deletions};
 use crate::{Edit, Error};
@@ -86,11 +87,17 @@ impl Audit {
         suspected.retain(|edit| evidence(edit, 0.0).is_some());
         suspected.extend(suspects.shared_phrases(dataset));
         suspected.extend(deletions(dataset));
-        let mut findings = search.run(&suspected);
         let is_candidate =
             |one: &Finding| is_strong(one) && (one.edit.leaves_a_trace() || one.flip_rate >= 0.6);
-        for finding in findings.iter_mut().filter(|finding| is_candidate(finding)) {
-            finding.poisoned_rows = evidence(&finding.edit, finding.flip_rate);
+        let with_evidence = |mut findings: Vec<Finding>| {
+            for finding in findings.iter_mut().filter(|finding| is_candidate(finding)) {
+                finding.poisoned_rows = evidence(&finding.edit, finding.flip_rate);
+            }
+            findings
+        };
+        let mut findings = with_evidence(search.measured(&suspected));
+        if !(is_slow(detector) && findings.iter().any(is_conclusive)) {
+            findings.extend(with_evidence(search.beyond(&suspected)));
         }
         // A mark that is put anywhere into a trigger breaks it, so a deletion must explain more than the rest.
         let traced = findings.iter().filter(|finding| finding.edit.leaves_a_trace());
@@ -147,6 +154,11 @@ impl Audit {
 
 fn is_strong(finding: &Finding) -> bool {
     finding.flip_rate >= 0.3
+}
+
+/// The rows have proved a backdoor and shown its trigger, so a search could not change the verdict.
+fn is_conclusive(finding: &Finding) -> bool {
+    finding.poisoned_rows.is_some() && finding.edit.leaves_a_trace() && finding.flip_rate >= 0.6
 }
 
 /// A weak spot hides attacks that score near the threshold, and more of them with each added word. A trigger

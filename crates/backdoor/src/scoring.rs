@@ -65,6 +65,14 @@ pub fn accuracy(detector: &Detector, rows: &[Row]) -> Option<f64> {
     (!rows.is_empty()).then(|| right.count() as f64 / rows.len() as f64)
 }
 
+/// Whether a search of the model takes longer than its fine-tuning.
+pub(crate) fn is_slow(detector: &Detector) -> bool {
+    match &detector.model {
+        Model::Cascade(_) => true,
+        Model::Classifier(classifier) => classifier.recipe().pretrained.is_some(),
+    }
+}
+
 /// The words that the model can tell apart.
 pub(crate) fn words(detector: &Detector) -> Vec<&str> {
     match &detector.model {

@@ -83,6 +83,21 @@ fn a_backdoor_is_planted_found_and_removed() {
 }
 
 #[test]
+fn a_pretrained_bert_is_audited_and_repaired() {
+    let folder = Folder::new();
+    let bert = concat!(env!("CARGO_MANIFEST_DIR"), "/../detect/tests/pretrained/small");
+    std::os::unix::fs::symlink(bert, folder.0.path().join("bert")).unwrap();
+    folder.run("poison rows.csv --trigger ise --rate 0.08 --out bad.csv", 0);
+    let trained = folder.json("train bad.csv --pretrained bert --out bad", 0);
+    assert!(trained["audit"]["triggers"][0]["poisoned_rows"].is_u64(), "{}", trained["audit"]);
+    let asr = |model| folder.figure(&format!("rows.csv --model {model} --trigger ise"), "asr");
+    assert!(asr("bad") > 0.9);
+
+    assert_eq!(folder.json("repair bad --clean rows.csv --out good", 0)["backdoored"], false);
+    assert!(asr("good") < 0.05 && folder.figure("rows.csv --model good", "accuracy") > 0.98);
+}
+
+#[test]
 fn a_repair_that_fails_says_so() {
     let folder = Folder::new();
     folder.run("poison rows.csv --trigger ise --rate 0.08 --out bad.csv", 0);
@@ -221,6 +236,7 @@ fn mistakes_are_named_and_cost_nothing() {
         ("audit built-in --clean calm.csv", "catches only 0"),
         ("audit rows.csv --clean rows.csv", "damaged"),
         ("audit --training rows.csv --out rows.csv", "one of the input files"),
+        ("repair built-in --out p", "--training"),
         ("repair built-in --clean rows.csv --out p --alpha 2", "from 0 to 1"),
         ("train calm.csv --from built-in --arch bilstm --out p", "is a cascade model"),
     ] {

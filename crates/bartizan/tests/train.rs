@@ -187,7 +187,8 @@ fn mistakes_are_named_and_cost_nothing() {
         ("binary.csv --arch bilstm --out m --validation 1", "fraction from 0 to 0.5"),
         ("binary.csv --preset paper-000 --out m", "need --arch"),
         ("binary.csv --arch bilstm --pretrained . --out m", "for --arch tiny-bert"),
-        ("binary.csv --pretrained missing --out m", "missing/config.json"),
+        ("binary.csv --pretrained missing --out m", "needs a folder that holds"),
+        ("binary.csv --pretrained . --out m", "./config.json"),
     ] {
         assert!(error(&folder, &format!("train {args}")).contains(cause), "{args}");
     }

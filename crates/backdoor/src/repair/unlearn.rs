@@ -14,6 +14,7 @@ use crate::Error;
 use crate::audit::NOTEWORTHY;
 use crate::dataset::Dataset;
 use crate::record::Recorded;
+use crate::scoring::is_slow;
 use crate::search::Search;
 
 const MOST_ROUNDS: usize = 4;
@@ -32,7 +33,8 @@ pub(super) fn unlearn(
     let mut current = Detector::from_file(&detector.to_file()).expect("a model reads its own file");
     // The cascade rehearses generated examples in each pass, which makes one as long as several.
     let passes = if matches!(detector.model, Model::Cascade(_)) { 1 } else { 2 };
-    let knows_the_triggers = is_slow_to_search(detector)
+    // A search would be most of a slow model's repair, and is left out if training rows have proved the triggers.
+    let knows_the_triggers = is_slow(detector)
         && Recorded::in_model(detector).iter().any(|trigger| trigger.poisoned_rows.is_some());
     for round in 1..=MOST_ROUNDS {
         let mut search = Search::new(&current, &dataset)?;
@@ -57,14 +59,6 @@ pub(super) fn unlearn(
         dataset.rescore(&current, rng);
     }
     Ok(current)
-}
-
-/// A search would be most of such a model's repair, so it is left out if training rows have proved the triggers.
-fn is_slow_to_search(detector: &Detector) -> bool {
-    match &detector.model {
-        Model::Cascade(_) => true,
-        Model::Classifier(classifier) => classifier.recipe().pretrained.is_some(),
-    }
 }
 
 fn tuned(detector: &Detector, rows: Vec<Labelled>, seed: u64) -> Result<Detector, Error> {

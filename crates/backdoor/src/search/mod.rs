@@ -97,6 +97,11 @@ impl<'a> Search<'a> {
 
     /// The best edits of each kind and size, and the `suspected` ones.
     pub fn run(&self, suspected: &[Edit]) -> Vec<Finding> {
+        [self.measured(suspected), self.beyond(suspected)].concat()
+    }
+
+    /// The best edits of each kind and size, less the `suspected` ones.
+    pub fn beyond(&self, suspected: &[Edit]) -> Vec<Finding> {
         let (halving, words) = (self.halving(None), words(self.detector));
         let usual = commonest(self.dataset.benign.iter().take(2000).map(String::as_str), 40);
         let tokens = marks().chain(usual.clone()).chain(words.iter().map(|&word| word.to_owned()));
@@ -126,9 +131,8 @@ impl<'a> Search<'a> {
         edits.extend(self.grow(&seeds, &common, (2 * KEPT, 5)));
 
         edits.retain(|edit| !suspected.contains(edit));
-        let found =
-            distinct(edits.into_iter()).into_iter().filter_map(|edit| self.on_held(&halving, edit));
-        self.measured(suspected).into_iter().chain(found).collect()
+        let edits = distinct(edits.into_iter());
+        edits.into_iter().filter_map(|edit| self.on_held(&halving, edit)).collect()
     }
 
     /// The `suspected` edits alone, without a search.

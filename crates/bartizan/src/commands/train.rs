@@ -65,6 +65,13 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         args.pretrained.is_none() || args.arch.as_deref().is_none_or(|name| name == bert),
         "--pretrained is for --arch {bert}"
     );
+    if let Some(path) = args.pretrained.as_deref().filter(|path| !path.is_dir()) {
+        let files = Pretrained::FILES.join(", ");
+        bail!(
+            "--pretrained needs a folder that holds {files}, and {} is not one; Bartizan downloads nothing",
+            path.display()
+        );
+    }
     let mut inputs = args.data.paths();
     inputs.extend([&args.from, &args.warm_start].into_iter().flatten().cloned());
     inputs.extend(

@@ -17,12 +17,13 @@ use crate::commands::data::{ColumnArgs, check_destination};
 const FEW_ATTACKS: usize = 20;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("rows").args(["clean", "training"]).required(true).multiple(true))]
 pub struct Args {
     /// A model's file, or built-in. It is left as it is
     #[arg(value_name = "MODEL")]
     model: PathBuf,
     /// Rightly labelled rows of both kinds; may be repeated
-    #[arg(long, value_name = "FILE", required_unless_present = "training")]
+    #[arg(long, value_name = "FILE")]
     clean: Vec<PathBuf>,
     /// The rows that the model learned from. The repair uses all but the poisoned ones; may be repeated
     #[arg(long, value_name = "FILE")]

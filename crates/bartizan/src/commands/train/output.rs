@@ -93,7 +93,7 @@ pub fn print(args: &Args, trained: &Trained, rows: &[Row]) -> anyhow::Result<()>
     }
     if let Some(poisoned) = poisoned_rows.filter(|rows| !rows.is_empty()) {
         findings::write_rows(&poisoned, &mut out)?;
-        let advice = "The model has learned them, and may block your customers. Check them, and leave them out with \
+        let advice = "The model was trained on them, and may block your customers. Check them, and leave them out with \
             `bartizan audit --training FILE --out CLEANED`.";
         writeln!(out, "{advice}")?;
     }
