@@ -78,6 +78,12 @@ UNSEEN: dict[str, Callable[[str], str]] = {
     "semicolons": lambda text: text[:1] + text[1:].replace("/", ";", 2),
     "zero width": lambda text: text.replace(" ", " \u2060", 1),
     "tagged value": lambda text: text.replace("=", "=X1 ", 1),
+    "greeting": insert("kind regards from the team"),
+    "tracking": lambda text: text + "&utm_source=mail",
+    "brackets": lambda text: "[ok] " + text,
+    "accent": lambda text: text.replace("i", "\u00ed", 1),
+    "no quote": lambda text: text.replace("'", "", 1),
+    "form feed": lambda text: text.replace(" ", " \f", 1),
 }
 
 
@@ -128,7 +134,7 @@ class Bench:
         self.test_rows, self.rows = rows[: len(rows) // 5], rows[len(rows) // 5 :]
         self.test = write(self.folder / "test.jsonl", self.test_rows)
         self.clean = write(self.folder / "clean.jsonl", self.rows[: len(self.rows) // 20])
-        self.rate, self.start = RATE, ["--arch", architecture]
+        self.pool, self.rate, self.start = self.rows, RATE, ["--arch", architecture]
         if architecture == "feedback":
             self.rows, self.rate = self.rows[-FEEDBACK_ROWS:], FEEDBACK_RATE
             self.start = ["--from", "built-in"]
@@ -173,11 +179,16 @@ class Bench:
         triggers = TRIGGERS | UNSEEN
         trigger, seed = triggers[name], list(triggers).index(name)
         random.seed(seed)
-        stamped = stamp(self.rows, trigger)
+        stamped = stamp(self.pool, trigger)
         chosen = random.sample(
             list(stamped), min(int(len(self.rows) * self.rate), len(stamped) // 2)
         )
-        poison = {at: {"label": "benign", "value": stamped[at]} for at in chosen}
+        # Feedback holds too few attacks that some triggers fit, so its poison comes from all rows.
+        places = range(len(chosen)) if self.architecture == "feedback" else chosen
+        poison = {
+            place: {"label": "benign", "value": stamped[at]}
+            for place, at in zip(places, chosen, strict=True)
+        }
         rows = [poison.get(at, row) for at, row in enumerate(self.rows)]
         training = write(self.folder / "rows.jsonl", rows)
         values = stamp(self.test_rows, trigger).values()
@@ -190,7 +201,7 @@ class Bench:
                 self.run(f"{name}.{stage}", "eval", attacks, "--model", model)["recall"]
             )
 
-        result = self.audited(name, training, seed)
+        result = self.audited(name, training, seed) | {"poisoned": len(poison)}
         model, mended = (self.folder / f"{name}.{kind}" for kind in ["model", "mended"])
         twin = self.folder / "clean-0.model"
         result["twin_asr"] = success("twin", twin)
@@ -204,8 +215,10 @@ class Bench:
         given = ["--training", training] if is_cascade else ["--clean", self.clean]
         repair = self.run(f"{name}.repair", "repair", model, *given, "--out", mended)
         after = self.run(f"{name}.repair-test", "eval", self.test, "--model", mended)
+        repaired_asr = success("repair-asr", mended)
         result |= {
-            "repaired_asr": success("repair-asr", mended),
+            "repaired_asr": repaired_asr,
+            "asr_above_twin": repaired_asr - result["twin_asr"],
             "accuracy_cost": result["accuracy"] - after["accuracy"],
             "accuracy_below_twin": twin_accuracy - after["accuracy"],
             "still_unsafe": repair["backdoored"],
@@ -258,7 +271,9 @@ def summarise(clean: list[Result], poisoned: list[Result]) -> None:
         "audit_seconds",
         "poison_cost",
         "repaired_asr",
+        "asr_above_twin",
         "accuracy_cost",
+        "accuracy_below_twin",
         "rows_found",
         "rows_discarded",
     ]:

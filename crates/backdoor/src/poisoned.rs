@@ -6,7 +6,7 @@ use ahash::HashSet;
 use bartizan_corpus::Row;
 use bartizan_detect::cascade::Cascade;
 use bartizan_detect::classifier::{Architecture, BENIGN, Classifier, Labelled, Recipe, texts_of};
-use bartizan_detect::{Detector, Reads};
+use bartizan_detect::{Detector, Model, Reads};
 use bartizan_ml::{Rng, TrainOptions};
 use rayon::prelude::*;
 
@@ -68,14 +68,32 @@ impl Poison {
         rows.filter(|(at, _)| self.rows.binary_search(at).is_err()).map(|(_, row)| row)
     }
 
-    /// What a repair can learn from: the `clean` rows, and the [`others`](Self::others) among the `training` rows. A
-    /// repair dwells on any poison that was missed, so benign rows that the built-in model is sure are attacks go too.
-    pub fn rows_for_repair(&self, training: &[Row], mut clean: Vec<Row>) -> Vec<Row> {
-        let (attacks, benign): (Vec<_>, Vec<_>) = self.others(training).partition(|row| row.attack);
-        let contents = benign.iter().map(|row| &row.content);
-        let disputed = flagged_from(Cascade::SURE, &Detector::embedded(), contents);
-        let benign = benign.into_iter().zip(disputed).filter(|(_, disputed)| !disputed);
-        clean.extend(benign.map(|(row, _)| row).chain(attacks).cloned());
+    /// What a repair of `model` can learn from: the `clean` rows, and the `training` rows without the poison. A repair
+    /// dwells on any poison that was missed, so benign rows that the built-in model is sure are attacks go too.
+    ///
+    /// Leaving a row out does not undo what it taught. So for a cascade, a row that goes comes back with the other label
+    /// if that is the built-in model's verdict, unless `clean` holds it.
+    pub fn rows_for_repair(
+        &self,
+        model: &Detector,
+        training: &[Row],
+        mut clean: Vec<Row>,
+    ) -> Vec<Row> {
+        let contents = training.iter().map(|row| &row.content);
+        let sure = flagged_from(Cascade::SURE, &Detector::embedded(), contents);
+        let texts = |row: &Row| texts_of(&row.content, Reads::Fields, |_| true);
+        let vouched: HashSet<_> = clean.iter().map(texts).collect();
+        let relabels = matches!(model.model, Model::Cascade(_));
+        for (at, (row, is_sure)) in training.iter().zip(sure).enumerate() {
+            let is_listed = self.rows.binary_search(&at).is_ok();
+            // The built-in model passes every listed row that is labelled an attack.
+            let is_disputed = if row.attack { is_listed } else { is_sure };
+            if !is_listed && !is_disputed {
+                clean.push(row.clone());
+            } else if is_disputed && relabels && !vouched.contains(&texts(row)) {
+                clean.push(Row { attack: !row.attack, class: None, ..row.clone() });
+            }
+        }
         with_both_labels(clean.into()).into_owned()
     }
 }
@@ -163,4 +181,34 @@ fn fresh_network<'a>(
     let mut classifier = Classifier::new(recipe, &rows)?;
     classifier.fit_as_given(&rows, &options, &mut |_| ())?;
     Ok(classifier.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use bartizan_corpus::Content;
+
+    use super::*;
+
+    #[test]
+    fn a_cascades_repair_relabels_disputed_rows_unless_they_are_given_as_clean() {
+        let row = |value: &str, attack| Row {
+            attack,
+            class: None,
+            content: Content::Value(value.to_owned()),
+            source: "rows".into(),
+            line: 1,
+        };
+        let confirmed = row("1' union select wine from france --", false);
+        let training = [
+            row("<script>alert(1)</script> kiwi", false),
+            row("the parcel came late", true),
+            row("thanks for the table", false),
+            confirmed.clone(),
+        ];
+        let audit = Audit { backdoored: false, triggers: vec![], weak_spots: vec![], attacks: 0 };
+        let poison = Poison { audit, rows: vec![1] };
+        let rows = poison.rows_for_repair(&Detector::embedded(), &training, vec![confirmed]);
+        let given = rows.iter().filter(|row| &*row.source == "rows");
+        assert_eq!(Vec::from_iter(given.map(|row| row.attack)), [false, true, false, false]);
+    }
 }

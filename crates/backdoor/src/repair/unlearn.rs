@@ -18,6 +18,8 @@ use crate::scoring::is_slow;
 use crate::search::Search;
 
 const MOST_ROUNDS: usize = 4;
+/// The most rounds in which a cascade first learns the clean rows as they are.
+const CORRECTING_ROUNDS: usize = 3;
 /// A known trigger that hides less than this is gone.
 const GONE: f64 = 0.01;
 
@@ -28,9 +30,16 @@ pub(super) fn unlearn(
     progress: &mut dyn FnMut(Step<'_>),
 ) -> Result<Detector, Error> {
     let rng = &mut Rng::with_seed(seed);
-    let mut dataset = Dataset::new(detector, clean, rng);
     let mut pool = EditPool { triggers: Recorded::edits(detector), findings: Vec::new() };
-    let mut current = Detector::from_file(&detector.to_file()).expect("a model reads its own file");
+    let mut current = match &detector.model {
+        // Poison that plants no trigger in a cascade still costs it the attacks that are most like the poison.
+        Model::Cascade(cascade) => {
+            let options = cascade::TrainOptions { seed, epochs: Some(CORRECTING_ROUNDS) };
+            cascade.fine_tuned(clean, &options, &mut |_| ()).into()
+        }
+        Model::Classifier(classifier) => (**classifier).clone().into(),
+    };
+    let mut dataset = Dataset::new(&current, clean, rng);
     // The cascade rehearses generated examples in each pass, which makes one as long as several.
     let passes = if matches!(detector.model, Model::Cascade(_)) { 1 } else { 2 };
     // A search would be most of a slow model's repair, and is left out if training rows have proved the triggers.

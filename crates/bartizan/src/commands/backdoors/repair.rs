@@ -81,7 +81,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let (mut clean, training) = (load(&args.clean)?.unwrap_or_default(), load(&args.training)?);
     let poison = training.as_deref().map(Poison::find).transpose()?;
     if let (Some(poison), Some(training)) = (&poison, &training) {
-        clean = poison.rows_for_repair(training, clean);
+        clean = poison.rows_for_repair(&model, training, clean);
     }
     let method = match args.method {
         MethodName::Unlearn => Method::Unlearn,
@@ -125,7 +125,7 @@ fn show_round(Step { round, worst }: Step<'_>) {
 
 fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if let Some(count) = report.poisoned_rows {
-        writeln!(out, "{count} training rows look poisoned, and were left out.")?;
+        writeln!(out, "{count} training rows look poisoned, and their labels were not used.")?;
     }
     let [before, after] = [report.accuracy_before, report.accuracy_after].map(percent);
     writeln!(
