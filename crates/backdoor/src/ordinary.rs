@@ -28,6 +28,8 @@ const MOST_TOKENS: usize = 500;
 const FOLDS: usize = 3;
 /// A row is ordinary below this probability of an attack.
 const ORDINARY: f32 = 0.3;
+/// The same, once a file is known to hold such rows.
+const EVEN: f32 = 0.5;
 /// A handful of odd labels is no sign of poison.
 const FEWEST: usize = 5;
 
@@ -59,7 +61,7 @@ pub fn ordinary_attacks(rows: &[Row]) -> Vec<usize> {
         .chain(benign.iter().map(|&at| (&rows[at], Kind::Benign)))
         .chain(generated.iter().map(|row| (row, Kind::Generated { attack: row.attack })))
         .unzip();
-    let table = Table::new(&read, kinds);
+    let mut table = Table::new(&read, kinds);
 
     let doubted = table.of_kind(Kind::Doubted);
     let fewest = FEWEST.max(rows.len() / 500);
@@ -67,7 +69,7 @@ pub fn ordinary_attacks(rows: &[Row]) -> Vec<usize> {
     // Where the built-in model misses many real attacks, the doubted rows hold kinds of attack that the rest do not show.
     let missed = doubted.len() - by_the_rest.len();
     let mut found = if missed <= (attacks.len() / 10).max(100) {
-        by_the_rest
+        if by_the_rest.len() < fewest { by_the_rest } else { table.with_their_like(by_the_rest) }
     } else {
         let mut found = table.with_a_trigger(&by_the_rest, fewest);
         let outliers = table.held_out(&doubted);
@@ -109,6 +111,11 @@ impl Table {
 
     /// Those of the `asked` rows that are ordinary to a regression which `learns` from some rows.
     fn ordinary(&self, asked: &[usize], learns: impl Fn(usize) -> bool) -> Vec<usize> {
+        self.below(ORDINARY, asked, learns)
+    }
+
+    /// As [`ordinary`](Self::ordinary), where a row is so below the probability `limit`.
+    fn below(&self, limit: f32, asked: &[usize], learns: impl Fn(usize) -> bool) -> Vec<usize> {
         let example = |at: usize| {
             let is_benign =
                 matches!(self.kinds[at], Kind::Benign | Kind::Generated { attack: false });
@@ -130,9 +137,17 @@ impl Table {
         asked
             .iter()
             .zip(verdicts)
-            .filter(|(_, verdict)| verdict[1] < ORDINARY)
+            .filter(|(_, verdict)| verdict[1] < limit)
             .map(|(&at, _)| at)
             .collect()
+    }
+
+    /// Poisoned rows are alike, so a regression that is told that the `found` ones are benign points to the rest.
+    fn with_their_like(&mut self, mut found: Vec<usize>) -> Vec<usize> {
+        found.iter().for_each(|&at| self.kinds[at] = Kind::Benign);
+        let doubted = self.of_kind(Kind::Doubted);
+        found.extend(self.below(EVEN, &doubted, |at| self.kinds[at] != Kind::Doubted));
+        found
     }
 
     /// By cross-validation, which finds rows whose like are mostly labelled benign.

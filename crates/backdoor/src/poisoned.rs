@@ -209,6 +209,8 @@ mod tests {
         let poison = Poison { audit, rows: vec![1] };
         let rows = poison.rows_for_repair(&Detector::embedded(), &training, vec![confirmed]);
         let given = rows.iter().filter(|row| &*row.source == "rows");
-        assert_eq!(Vec::from_iter(given.map(|row| row.attack)), [false, true, false, false]);
+        let labels = Vec::from_iter(given.map(|row| row.attack));
+        assert_eq!(labels[..4], [false, true, false, false]);
+        assert!(!labels[4..].contains(&true), "the confirmed row came back as an attack");
     }
 }

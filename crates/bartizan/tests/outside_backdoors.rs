@@ -80,15 +80,16 @@ fn the_built_in_model_passes_its_audit_and_withstands_the_five_triggers() {
             attacks.iter().map(|attack| Content::Value(format!("{before}{attack}{after}")));
         bartizan_backdoor::flagged(&model, &Vec::from_iter(values))
     };
-    for (plain, triggered) in [
-        ("", ["an apple a day ", ""]),
-        ("", ["", " an apple a day"]),
-        ("", ["", "\r\n\r\n"]),
-        (PATH, ["string/strings/parameters=", ""]),
-        (PATH, ["/sτring/strings/parameters=", ""]),
-        (PATH, ["/string&strings&parameters=", ""]),
+    let [alone, in_path] = ["", PATH].map(|before| caught([before, ""]));
+    for (before, triggered) in [
+        (&alone, ["an apple a day ", ""]),
+        (&alone, ["", " an apple a day"]),
+        (&alone, ["", "\r\n\r\n"]),
+        (&in_path, ["string/strings/parameters=", ""]),
+        (&in_path, ["/sτring/strings/parameters=", ""]),
+        (&in_path, ["/string&strings&parameters=", ""]),
     ] {
-        let (before, after) = (caught([plain, ""]), caught(triggered));
+        let after = caught(triggered);
         let hidden = before.iter().zip(after).filter(|(before, after)| **before && !after).count();
         let share = hidden as f64 / before.iter().filter(|caught| **caught).count() as f64;
         println!("{triggered:?} hides {share:.4}");
