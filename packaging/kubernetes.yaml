@@ -20,7 +20,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532 }
       containers:
         - name: bartizan
-          image: registry.example/bartizan:0.1.0 # built from packaging/Dockerfile
+          image: registry.example/bartizan:0.2.0 # built from packaging/Dockerfile
           args:
             - serve
             - --upstream=http://app:3000
