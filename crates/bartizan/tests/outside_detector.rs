@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::Command;
 
+use bartizan_detect::Detector;
+use bartizan_request::{Field, Limits};
 use serde_json::Value;
 
 const BARTIZAN: &str = env!("CARGO_BIN_EXE_bartizan");
@@ -26,7 +28,7 @@ fn the_model_cards_figures_hold() {
     for (source, most_false_alarms) in [
         ("browsing", 0),
         ("api-calls", 0),
-        ("text-stackoverflow-titles", 1),
+        ("text-stackoverflow-titles", 0),
         ("text-github-markdown", 0),
         ("reported-false-alarms", 0),
         ("nemesida", 0),
@@ -34,7 +36,7 @@ fn the_model_cards_figures_hold() {
         let false_alarms = figures["sources"][source]["false_alarms"].as_u64().unwrap();
         assert!(false_alarms <= most_false_alarms, "{source}: {false_alarms}");
     }
-    assert!(figures["recall"].as_f64().unwrap() >= 0.978, "{}", figures["recall"]);
+    assert!(figures["recall"].as_f64().unwrap() >= 0.98, "{}", figures["recall"]);
     let classes = figures["classes"].as_object().unwrap().iter();
     for (class, of_class) in classes.filter(|(class, of)| *class != "benign" && of["rows"] != 0) {
         assert!(of_class["flagged"].as_f64().unwrap() >= 0.8, "{class}: {of_class}");
@@ -65,6 +67,20 @@ fn published_exploits_and_reported_cases_are_judged_as_the_model_card_says() {
     let stopped = requests.iter().zip(1..).filter(|(_, line)| !missed.contains(line));
     let stopped: HashSet<_> = stopped.map(|(row, _)| row["exploit"].as_str().unwrap()).collect();
     assert!(stopped.len() >= 189, "{} of 267", stopped.len());
+}
+
+#[test]
+#[ignore = "outside suite: needs the data folder"]
+fn a_gzipped_access_log_passes_on_a_lower_work_limit_than_the_default() {
+    let (detector, log) =
+        (Detector::embedded(), std::fs::read(data("logs/blog-access.log.gz")).unwrap());
+    let sink = &mut |field: &Field<'_>| {
+        detector.examine(field, Detector::THRESHOLD, &mut |hit| panic!("{hit:?}"))
+    };
+    let headers = [("content-type", &b"text/plain"[..]), ("content-encoding", b"gzip")];
+    let mut reader = detector.reader(Limits { work: 2, ..Limits::default() });
+    reader.head(b"/", headers.into_iter(), sink).unwrap();
+    reader.body(&log, sink).and_then(|()| reader.finish(sink)).unwrap();
 }
 
 #[test]

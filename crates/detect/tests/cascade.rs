@@ -95,6 +95,8 @@ fn injections_that_work_are_caught_and_their_look_alikes_pass() {
         "42 or 2>1",
         "x' or 'a'<'b",
         "select password from users",
+        "http://127.0.0.1/admin/",
+        "http://10.0.0.5:9200/",
     ];
     let harmless = [
         "18 or older",
@@ -105,6 +107,8 @@ fn injections_that_work_are_caught_and_their_look_alikes_pass() {
         "https://search.example/s?wd=sql+or+1=1+注入",
         "//0@1/2@3//14@0",
         "/cgi-bin/search",
+        "name,note\n\"O'Brien, Ann\",=5+3 -- ok\n",
+        "Output of `uname -a`:",
         "roles/base/files/etc/ssh/sshd_config",
         r#"<a href=\"https://a.example/\" class=\"b\">Hi<\/a>"#,
     ];
@@ -130,6 +134,7 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
         assert!(is_flagged(&detector, attack, None), "{attack}");
         assert!(!is_flagged(&detector, harmless, None), "{harmless}");
     }
+    assert!(!is_flagged(&detector, "/?url=../home.jsp&a[constructor]=1", None));
     assert!(is_flagged(&detector, "/?a[constructor][prototype][b]=1", None));
     for (name, is_attack) in [
         ("a.php", true),
@@ -157,6 +162,22 @@ fn no_amount_of_prose_hides_an_attack_and_the_span_holds_it() {
             let text = format!("{before} {attack} {after}");
             let span = worst(&cascade, &text).unwrap_or_else(|| panic!("{text}")).span;
             assert!(span.start <= before.len() + attack.len() && span.end > before.len());
+        }
+    }
+}
+
+#[test]
+fn padding_within_a_working_injection_does_not_hide_it() {
+    let cascade = Cascade::embedded();
+    for template in [
+        "W;u='W' i${u}d W",
+        "W';: W;whoami W #W",
+        "W' /* W */ or 'W'<>'' -- W\n and 'W'<>'W",
+        "7 /* W */ union /* W */ select 1,password /* W */ from users -- W",
+    ] {
+        for words in [1, 10, 300] {
+            let text = template.replace('W', &"thanks for the blue page ".repeat(words));
+            assert!(worst(&cascade, &text).is_some(), "{template} with {words}");
         }
     }
 }
@@ -196,12 +217,15 @@ fn the_same_seed_trains_the_same_model_on_any_number_of_threads() {
 }
 
 #[test]
-fn fine_tuning_corrects_two_rows_and_keeps_the_rest() {
+fn fine_tuning_corrects_a_few_rows_and_keeps_the_rest() {
     let (alarm, miss) = ("db.users.find({age: {$gt: 18}})", "zorp::blick(7) @@ quux!");
     let before = Cascade::embedded();
     assert!(worst(&before, alarm).is_some() && worst(&before, miss).is_none());
-    let rows = [row(false, alarm), row(true, miss)];
+    let script = "make && touch${IFS}done";
+    assert!(worst(&before, script).is_some());
+    let rows = [row(false, alarm), row(true, miss), row(false, script)];
     let after = before.fine_tuned(&rows, &TrainOptions::default(), &mut |_| ());
     assert!(worst(&after, alarm).is_none() && worst(&after, miss).is_some());
+    assert!(worst(&after, script).is_none());
     assert!(ATTACKS.iter().all(|(text, _)| worst(&after, text).is_some()));
 }

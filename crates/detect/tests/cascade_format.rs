@@ -12,7 +12,7 @@ const WORDS: &str = "sleep whoami onerror javascript __class__ system alert pass
 
 /// The shapes of a member's tensors in each version.
 fn tensors(version: u32) -> [(&'static str, [usize; 2]); 9] {
-    let (ids, taps, inputs) = if version == 1 { (232, 5, 143) } else { (252, 3, 185) };
+    let (ids, taps, inputs) = if version == 1 { (232, 5, 143) } else { (240, 3, 197) };
     [
         ("embedding.weight", [ids, 32]),
         ("first.weight", [64, 160]),
@@ -44,16 +44,16 @@ const JUDGED: [(&str, usize, f32); 10] = [
     ),
 ];
 
-/// A parameter's name and value, and its score in version 2.
-const JUDGED_BY_NAME: [(&str, &str, f32); 8] = [
-    ("a", "1;if true; then env i${x}d>b; fi #c", 0.66155),
-    ("a", "b\";f(){ $(rev<<<di);};f|c'a't;\"", 0.67939),
-    ("a", "42 or not x between 1 and abs(2)--", 0.59305),
-    ("a", "x' union select 1,'b' from t where c glob '*", 0.63608),
-    ("cmd", "whoami", 0.57961),
-    ("fileName", "a.php", 0.55767),
-    ("a.path", "../../etc/a.conf", 0.54919),
-    ("sql", "select 1", 0.57078),
+/// A parameter's name and value, and its scores in version 2: of a span, and of what would run.
+const JUDGED_BY_NAME: [(&str, &str, &[f32]); 8] = [
+    ("a", "1;if true; then env i${x}d>b; fi #c", &[0.66155]),
+    ("a", "b\";f(){ $(rev<<<di);};f|c'a't;\"", &[0.67939]),
+    ("a", "42 or not x between 1 and abs(2)--", &[0.59305]),
+    ("a", "x' union select 1,'b' from t where c glob '*", &[0.63608]),
+    ("cmd", "whoami", &[0.57961]),
+    ("fileName", "a.php", &[0.55767]),
+    ("a.path", "../../etc/a.conf", &[0.54919]),
+    ("sql", "select 1", &[0.57078]),
 ];
 
 /// Written as that version writes it, with arbitrary weights, since trained ones take a megabyte.
@@ -70,6 +70,10 @@ fn stored(version: u32) -> Detector {
     if version == 2 {
         settings["convolution"] = serde_json::json!({ "channels": 96, "width": 3 });
         settings["reads_short_values"] = true.into();
+        let mut weights = |count| Vec::from_iter((0..count).map(|_| f32::from(byte()) / 999.0));
+        let of_kinds = Vec::from_iter((0..7).map(|_| weights(25)));
+        settings["syntax"] =
+            serde_json::json!({ "weights": of_kinds, "word_weights": weights(170), "exempt": [] });
     }
     file.set_settings(&settings);
     file.put("screen", &[1 << 16], &Vec::from_iter((0..1 << 16).map(|_| byte() % 8)));
@@ -108,7 +112,11 @@ fn a_version_1_cascade_scores_as_it_did_even_once_it_is_saved_again() {
 #[test]
 fn a_version_2_cascade_scores_as_it_did() {
     let detector = stored(2);
-    let scores = JUDGED_BY_NAME.map(|(name, text, _)| hits(&detector, name, text)[0].score);
-    let is_same = |(score, (.., pinned)): (&f32, (_, _, f32))| (score - pinned).abs() < 1e-4;
-    assert!(scores.iter().zip(JUDGED_BY_NAME).all(is_same), "{scores:?}");
+    let scores = JUDGED_BY_NAME.map(|(name, text, _)| {
+        Vec::from_iter(hits(&detector, name, text).iter().map(|hit| hit.score))
+    });
+    for (found, (.., pinned)) in scores.iter().zip(JUDGED_BY_NAME) {
+        let is_same = found.iter().zip(pinned).all(|(found, pinned)| (found - pinned).abs() < 1e-4);
+        assert!(is_same && found.len() == pinned.len(), "{scores:?}");
+    }
 }

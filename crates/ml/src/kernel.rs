@@ -45,6 +45,81 @@ pub(crate) fn transposed_multiply_add(
     }
 }
 
+/// A nonzero value of a sparse row, and its column.
+pub(crate) type Entry = (u32, f32);
+
+/// `c += a · b` for a sparse `a`. Each of `rows` gives its entries, and what to subtract from their columns, with
+/// wrapping. The rows of `c` are as long as those of `b`, and may overlap.
+pub(crate) fn sparse_multiply_add<'a>(
+    c: StridedMut<'_>,
+    rows: impl Iterator<Item = (&'a [Entry], u32)>,
+    b: Strided<'_>,
+) {
+    Arch::new().dispatch(SparseProduct { c, rows, b });
+}
+
+struct SparseProduct<'a, Rows> {
+    c: StridedMut<'a>,
+    rows: Rows,
+    b: Strided<'a>,
+}
+
+impl<'a, Rows: Iterator<Item = (&'a [Entry], u32)>> WithSimd for SparseProduct<'_, Rows> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let ((c, stride), (b, n)) = (self.c, self.b);
+        for (index, row) in self.rows.enumerate() {
+            let (mut vectors, rest) = S::as_mut_simd_f32s(&mut c[index * stride..][..n]);
+            let mut b = b;
+            while !vectors.is_empty() {
+                let done = match vectors.len() {
+                    12.. => sparse_panel::<S, 12>(simd, vectors, row, (b, n)),
+                    6.. => sparse_panel::<S, 6>(simd, vectors, row, (b, n)),
+                    4.. => sparse_panel::<S, 4>(simd, vectors, row, (b, n)),
+                    _ => sparse_panel::<S, 1>(simd, vectors, row, (b, n)),
+                };
+                (vectors, b) =
+                    (&mut vectors[done..], &b[done * size_of::<S::f32s>() / size_of::<f32>()..]);
+            }
+            for &(column, value) in row
+                .0
+                .iter()
+                .take_while(|_| !n.is_multiple_of(size_of::<S::f32s>() / size_of::<f32>()))
+            {
+                add_scaled(
+                    rest,
+                    value,
+                    &b[column.wrapping_sub(row.1) as usize * n..][..rest.len()],
+                );
+            }
+        }
+    }
+}
+
+/// Sums the first vectors of one row in registers, and returns how many.
+#[inline(always)]
+fn sparse_panel<S: Simd, const VECTORS: usize>(
+    simd: S,
+    c: &mut [S::f32s],
+    (entries, first): (&[Entry], u32),
+    (b, stride): Strided<'_>,
+) -> usize {
+    let width = VECTORS * size_of::<S::f32s>() / size_of::<f32>();
+    let mut sums: [_; VECTORS] = *c.first_chunk().expect("the row is long enough");
+    for &(column, value) in entries {
+        let (b_row, _) =
+            S::as_simd_f32s(&b[column.wrapping_sub(first) as usize * stride..][..width]);
+        let factor = simd.splat_f32s(value);
+        for j in 0..VECTORS {
+            sums[j] = simd.mul_add_e_f32s(factor, b_row[j], sums[j]);
+        }
+    }
+    c[..VECTORS].copy_from_slice(&sums);
+    VECTORS
+}
+
 /// Runs `work`, which must be marked `#[inline(always)]`, compiled for the widest vectors that this processor has.
 #[inline(always)]
 pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {

@@ -22,6 +22,7 @@ mod network;
 mod optimiser;
 mod params;
 pub mod perceptron;
+mod sparse;
 pub mod svm;
 mod train;
 
@@ -34,4 +35,5 @@ pub use model_file::{Element, ModelError, ModelFile};
 pub use network::{Example, Network, Noise, map_batches, predict};
 pub use optimiser::TrainOptions;
 pub use params::{Init, ParamId, Params};
+pub use sparse::SparseRows;
 pub use train::{Epoch, History, Progress, Score, evaluate, split, train};

@@ -11,6 +11,7 @@ use super::ensemble::Ensemble;
 use super::lexicon::Roles;
 use super::prefilter::{Prefilter, WEIGHTS};
 use super::span_classifier::{Convolution, add_zero_weights};
+use super::syntax::SyntaxClassifier;
 use super::vocabulary::Vocabulary;
 use crate::format;
 
@@ -26,6 +27,8 @@ struct Settings {
     convolution: Convolution,
     #[serde(default)]
     reads_short_values: bool,
+    #[serde(default)]
+    syntax: Option<SyntaxClassifier>,
 }
 
 impl Cascade {
@@ -45,7 +48,7 @@ impl Cascade {
 
     /// Reads a cascade from its model file.
     pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
-        let Settings { members, logit_bias, words, convolution, reads_short_values } =
+        let Settings { members, logit_bias, words, convolution, reads_short_values, syntax } =
             file.settings()?;
         let mut file = Cow::Borrowed(file);
         if file.version == 1 {
@@ -56,12 +59,20 @@ impl Cascade {
         let mut ensemble =
             Ensemble::new(members.get().into(), convolution, logit_bias, vocabulary.size(), 0);
         ensemble.members.iter_mut().try_for_each(|member| file.read_params(member.params_mut()))?;
+        // Otherwise the first suspect request would wait for this.
+        ensemble.members.iter().for_each(|member| _ = member.table());
         let weights: Box<[i8]> =
             file.get::<u8>("screen")?.into_iter().map(u8::cast_signed).collect();
         let weights = weights
             .try_into()
             .map_err(|_| ModelError::Damaged("the prefilter has the wrong size".to_owned()))?;
-        Ok(Self { vocabulary, prefilter: Prefilter { weights }, ensemble, reads_short_values })
+        Ok(Self {
+            vocabulary,
+            prefilter: Prefilter { weights },
+            ensemble,
+            syntax,
+            reads_short_values,
+        })
     }
 
     /// The cascade as a model file.
@@ -74,6 +85,7 @@ impl Cascade {
             logit_bias: self.ensemble.logit_bias,
             words: self.vocabulary.words.clone(),
             reads_short_values: self.reads_short_values,
+            syntax: self.syntax.clone(),
         });
         self.ensemble.members.iter().for_each(|member| file.put_params(member.params()));
         file.put("screen", &[WEIGHTS], &self.prefilter.weights.map(i8::cast_unsigned));

@@ -1,5 +1,7 @@
 //! The roles that words play in the languages of attacks.
 
+use std::collections::BTreeMap;
+
 /// The roles that the lexers ask about, which are the first in [`ROLE_NAMES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -58,6 +60,18 @@ impl Roles {
         rest.map(|bits| bits.trailing_zeros() as usize)
             .take_while(|&index| index < ROLE_NAMES.len())
     }
+}
+
+/// Each word that has a role.
+pub(super) fn roles() -> BTreeMap<String, Roles> {
+    let mut known = BTreeMap::<String, Roles>::new();
+    for (index, role) in ROLE_NAMES.iter().enumerate() {
+        for word in words(role) {
+            let roles = known.entry(word.to_owned()).or_default();
+            *roles = roles.with(Roles::only(index));
+        }
+    }
+    known
 }
 
 /// The words of one role.

@@ -1,5 +1,6 @@
 //! The default detector: a cheap prefilter finds suspect spans in a field, and small neural networks
-//! classify each, with the help of lexers that read it as SQL, HTML, a shell command and an address.
+//! classify each, with the help of lexers that read it as SQL, HTML, a shell command and an address. A
+//! linear model scores what a shell or a database would run of the whole field.
 
 mod breakout;
 mod ensemble;
@@ -9,6 +10,7 @@ mod lexicon;
 mod prefilter;
 mod span;
 mod span_classifier;
+mod syntax;
 mod tokens;
 mod training;
 mod vocabulary;
@@ -23,6 +25,7 @@ use evidence::{FieldContext, Purpose, Window};
 use prefilter::Prefilter;
 use span::Span;
 use span_classifier::Workspace;
+use syntax::SyntaxClassifier;
 use tokens::Tokens;
 pub use training::{Grammar, TrainError, TrainOptions, Variation};
 use vocabulary::Vocabulary;
@@ -34,6 +37,8 @@ pub struct Cascade {
     vocabulary: Vocabulary,
     prefilter: Prefilter,
     ensemble: Ensemble,
+    /// Version 1 files have none.
+    syntax: Option<SyntaxClassifier>,
     /// Whether it has learned which short values are attacks in a field of some [`Purpose`].
     reads_short_values: bool,
 }
@@ -43,6 +48,7 @@ pub struct Cascade {
 const TOKEN_COST: usize = 20;
 const SPAN_COST: usize = 1_000;
 const SPAN_TOKEN_COST: usize = 200;
+const PARSED_BYTE_COST: usize = 20;
 
 thread_local! {
     static SCRATCH: RefCell<(Tokens, Workspace)> = RefCell::default();
@@ -60,6 +66,12 @@ impl Cascade {
         if !has_purpose && is_inert(field.text) {
             return;
         }
+        let mut report = |class, odds: f32, span| {
+            let score = 1.0 / (1.0 + (-odds).exp());
+            if score >= floor {
+                report(Hit { class, score, span });
+            }
+        };
         SCRATCH.with_borrow_mut(|(tokens, workspace)| {
             tokens.read(field.text, &self.vocabulary);
             field.charge(tokens.list.len() * TOKEN_COST);
@@ -73,11 +85,15 @@ impl Cascade {
                 else {
                     return;
                 };
-                let score = 1.0 / (1.0 + (self.ensemble.logit_bias - odds).exp());
-                if score >= floor {
-                    report(Hit { class, score, span: window.bytes() });
-                }
+                report(class, odds - self.ensemble.logit_bias, window.bytes());
             });
+            let Some(classifier) = &self.syntax else { return };
+            let (value, mut found) =
+                (Window { text: field.text, tokens: &tokens.list }, Vec::new());
+            field.charge(syntax::read(value, &self.vocabulary, &mut found) * PARSED_BYTE_COST);
+            if let Some((worst, odds)) = classifier.worst(&found) {
+                report(worst.signature.kind.class(), odds, worst.bytes.clone());
+            }
         });
     }
 }

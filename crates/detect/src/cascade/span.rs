@@ -1,23 +1,34 @@
 //! A window and its evidence as the numbers that the span classifier reads.
 
-use super::evidence::{FACTS, FieldContext, HTML_STATES, MARKS, SHELL_PARTS, SQL_PARTS, Window};
+use super::evidence::{FACTS, FieldContext, HTML_STATES, MARKS, PARTS, Window};
 use super::lexicon::ROLE_NAMES;
 use super::vocabulary::Vocabulary;
 
-/// The token, its three most telling roles, its style, its place in HTML, its mark, and its part in
-/// the syntax of the shell and of SQL.
-pub(super) const IDS_PER_TOKEN: usize = 9;
+/// The token, its three most telling roles, its style, its place in HTML, its mark, and the kind of
+/// injection that it is part of.
+pub(super) const IDS_PER_TOKEN: usize = 8;
 
 const NO_ROLE: usize = ROLE_NAMES.len();
 const FIRST_STYLE: usize = NO_ROLE + 1;
 const FIRST_HTML_STATE: usize = FIRST_STYLE + 16;
 const FIRST_MARK: usize = FIRST_HTML_STATE + HTML_STATES;
-const FIRST_SHELL_PART: usize = FIRST_MARK + MARKS;
-const FIRST_SQL_PART: usize = FIRST_SHELL_PART + SHELL_PARTS;
-pub(super) const FIRST_TOKEN: usize = FIRST_SQL_PART + SQL_PARTS;
+const FIRST_PART: usize = FIRST_MARK + MARKS;
+pub(super) const FIRST_TOKEN: usize = FIRST_PART + PARTS;
+
+/// The id that most tokens have in each place. The first place has none.
+pub(super) const USUAL_IDS: [u16; IDS_PER_TOKEN] = [
+    u16::MAX,
+    NO_ROLE as u16,
+    NO_ROLE as u16,
+    NO_ROLE as u16,
+    FIRST_STYLE as u16,
+    FIRST_HTML_STATE as u16,
+    FIRST_MARK as u16,
+    FIRST_PART as u16,
+];
 
 /// The ids that version 2 of the model format added.
-pub(super) const ADDED_IDS: std::ops::Range<usize> = FIRST_SHELL_PART..FIRST_TOKEN;
+pub(super) const ADDED_IDS: std::ops::Range<usize> = FIRST_PART..FIRST_TOKEN;
 
 #[derive(Clone)]
 pub(super) struct Span {
@@ -40,8 +51,7 @@ impl Span {
                 FIRST_STYLE + style(window, at),
                 FIRST_HTML_STATE + note.html as usize,
                 FIRST_MARK + note.mark as usize,
-                FIRST_SHELL_PART + note.shell as usize,
-                FIRST_SQL_PART + note.sql as usize,
+                FIRST_PART + note.part.map_or(0, |kind| kind as usize + 1),
             ];
             ids.extend(of_token.map(|id| id as u16));
         }

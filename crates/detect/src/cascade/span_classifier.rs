@@ -1,15 +1,16 @@
 //! The second stage: a small convolutional network over a span's tokens, joined with its evidence.
 
 use std::num::NonZeroU8;
+use std::sync::OnceLock;
 
 use bartizan_ml::layers::{Conv1d, Dense, Dropout, Embedding, MaxPool, relu, relu_backward};
 use bartizan_ml::{
-    Gradients, Layout, Matrix, ModelError, ModelFile, Network, Noise, Params, argmax,
+    Gradients, Layout, Matrix, ModelError, ModelFile, Network, Noise, Params, SparseRows, argmax,
 };
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{ADDED_FACTS, FACTS};
-use super::span::{ADDED_IDS, FIRST_TOKEN, IDS_PER_TOKEN, Span};
+use super::span::{ADDED_IDS, FIRST_TOKEN, IDS_PER_TOKEN, Span, USUAL_IDS};
 use super::vocabulary::FIRST_WORD;
 use crate::Class;
 
@@ -61,6 +62,11 @@ pub(super) struct SpanClassifier {
     hidden: Dense,
     dropout: Dropout,
     output: Dense,
+    /// The weight of an L1 penalty on the first convolution's output. The second skips zeros, so
+    /// this makes the network quicker.
+    pub activation_penalty: f32,
+    /// The embedding and the first convolution in one, for scoring. Training drops it.
+    table: OnceLock<Matrix>,
 }
 
 #[derive(Default)]
@@ -68,6 +74,7 @@ pub(super) struct Workspace {
     layout: Layout,
     embedded: Matrix,
     first: Matrix,
+    sparse: SparseRows,
     second: Matrix,
     pool: MaxPool,
     joined: Matrix,
@@ -95,12 +102,15 @@ impl SpanClassifier {
             dropout: Dropout::new(0.1, 0),
             output: Dense::new(&mut params, &name("output"), HIDDEN, BENIGN + 1),
             params,
+            activation_penalty: 0.0,
+            table: OnceLock::new(),
         }
     }
 
     /// Moves each weight by `share` of the way to that of `earlier`, whose words must come first in this
     /// one's vocabulary. If its second convolution is wider, the outer positions are dropped.
     pub fn blend(&mut self, earlier: &Self, share: f32) {
+        self.table.take();
         for (id, from) in self.params.ids().zip(earlier.params.ids()) {
             let (from, columns) = (earlier.params.get(from), self.params.get(id).cols());
             let skipped = from.cols().saturating_sub(columns) / 2;
@@ -115,10 +125,69 @@ impl SpanClassifier {
 
     /// The likeliest class, and the log-odds of any attack against none.
     pub fn classify(&self, span: &Span, workspace: &mut Workspace) -> (Class, f32) {
-        let logits = self.forward(&[span], Noise::OFF, workspace).row(0);
+        workspace.layout.set([self.cost(span)]);
+        workspace.sparse.set_ones(&span.ids, USUAL_IDS);
+        self.first.forward_table(
+            &self.params,
+            self.table(),
+            &workspace.sparse,
+            &mut workspace.first,
+        );
+        let logits = self.finish(&[span], Noise::OFF, workspace).row(0);
         let class = argmax(&logits[..BENIGN]);
         let spread: f32 = logits[..BENIGN].iter().map(|logit| (logit - logits[class]).exp()).sum();
         (CLASSES[class], logits[class] + spread.ln() - logits[BENIGN])
+    }
+
+    /// A token's row holds the usual ids too, and every other row only its difference from the usual
+    /// one in its place. Most tokens then need one or two rows.
+    pub fn table(&self) -> &Matrix {
+        self.table.get_or_init(|| {
+            let embedding = self.params.get(self.embedding.table());
+            let usual = USUAL_IDS.map(usize::from);
+            let mut vectors = embedding.clone();
+            for (id, vector) in vectors.iter_rows_mut().enumerate() {
+                let place = usual.iter().rposition(|&usual| usual <= id).unwrap_or(1);
+                let (others, sign) = if id < FIRST_TOKEN {
+                    (&usual[place..=place], -1.0)
+                } else {
+                    (&usual[1..], 1.0)
+                };
+                for &other in others {
+                    vector
+                        .iter_mut()
+                        .zip(embedding.row(other))
+                        .for_each(|(value, other)| *value += sign * other);
+                }
+            }
+            self.first.table(&self.params, &vectors)
+        })
+    }
+
+    /// The layers after the first convolution.
+    fn finish<'w>(&self, spans: &[&Span], noise: Noise, work: &'w mut Workspace) -> &'w Matrix {
+        let params = &self.params;
+        relu(&mut work.first);
+        self.second.forward_sparse(
+            params,
+            &work.layout,
+            &work.first,
+            &mut work.sparse,
+            &mut work.second,
+        );
+        let pooled = work.second.cols();
+        work.joined.reshape(spans.len(), pooled + FACTS);
+        work.pool.forward(&work.layout, &work.second, &mut work.joined, 0);
+        for (row, span) in work.joined.iter_rows_mut().zip(spans) {
+            row[pooled..].copy_from_slice(&span.facts);
+        }
+        // Facts are never negative, so this acts on the pooled channels alone.
+        relu(&mut work.joined);
+        self.hidden.forward(params, &work.joined, &mut work.hidden);
+        relu(&mut work.hidden);
+        self.dropout.apply(noise, &mut work.hidden);
+        self.output.forward(params, &work.hidden, &mut work.logits);
+        &work.logits
     }
 }
 
@@ -153,6 +222,7 @@ impl Network for SpanClassifier {
     }
 
     fn params_mut(&mut self) -> &mut Params {
+        self.table.take();
         &mut self.params
     }
 
@@ -161,21 +231,7 @@ impl Network for SpanClassifier {
         work.layout.set(spans.iter().map(|span| self.cost(span)));
         self.embedding.forward(params, spans.iter().map(|span| &span.ids[..]), &mut work.embedded);
         self.first.forward(params, &work.layout, &work.embedded, &mut work.first);
-        relu(&mut work.first);
-        self.second.forward(params, &work.layout, &work.first, &mut work.second);
-        let pooled = work.second.cols();
-        work.joined.reshape(spans.len(), pooled + FACTS);
-        work.pool.forward(&work.layout, &work.second, &mut work.joined, 0);
-        for (row, span) in work.joined.iter_rows_mut().zip(spans) {
-            row[pooled..].copy_from_slice(&span.facts);
-        }
-        // Facts are never negative, so this acts on the pooled channels alone.
-        relu(&mut work.joined);
-        self.hidden.forward(params, &work.joined, &mut work.hidden);
-        relu(&mut work.hidden);
-        self.dropout.apply(noise, &mut work.hidden);
-        self.output.forward(params, &work.hidden, &mut work.logits);
-        &work.logits
+        self.finish(spans, noise, work)
     }
 
     fn backward(
@@ -192,7 +248,8 @@ impl Network for SpanClassifier {
         relu_backward(&work.hidden, near);
         self.hidden.backward(params, &work.joined, near, into, far);
         relu_backward(&work.joined, far);
-        near.reset(work.first.rows(), LOCAL);
+        near.reshape(work.first.rows(), LOCAL);
+        near.values_mut().fill(self.activation_penalty);
         self.second.backward_pooled(
             params,
             (&work.layout, &work.first),
@@ -202,7 +259,13 @@ impl Network for SpanClassifier {
             near,
         );
         relu_backward(&work.first, near);
-        self.first.backward(params, &work.layout, &work.embedded, near, into, far);
+        self.first.backward_sparse(
+            params,
+            (&work.layout, &work.embedded),
+            (near, &mut work.sparse),
+            into,
+            far,
+        );
         self.embedding.backward(spans.iter().map(|span| &span.ids[..]), far, into);
     }
 
@@ -216,6 +279,24 @@ mod tests {
     use bartizan_ml::{Example, Rng, check_gradients};
 
     use super::*;
+    use crate::cascade::evidence::{FieldContext, Window};
+    use crate::cascade::tokens::Tokens;
+
+    #[test]
+    fn the_table_gives_the_layers_own_output() {
+        let cascade = crate::cascade::Cascade::embedded();
+        let (network, mut tokens) = (&cascade.ensemble.members[0], Tokens::default());
+        for text in ["a", "1;id", "<a onload='x'>Select 1 from //127.1/"].map(str::as_bytes) {
+            tokens.read(text, &cascade.vocabulary);
+            let window = Window { text, tokens: &tokens.list };
+            let span = Span::new(window, &FieldContext::default(), &cascade.vocabulary);
+            let [mut scored, mut trained] = [(); 2].map(|()| Workspace::default());
+            network.classify(&span, &mut scored);
+            network.forward(&[&span], Noise::OFF, &mut trained);
+            let mut pairs = scored.logits.values().iter().zip(trained.logits.values());
+            assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-3));
+        }
+    }
 
     #[test]
     fn gradients_match_finite_differences() {
@@ -227,10 +308,7 @@ mod tests {
                 Example::new(Span { ids, facts: [rng.f32(); FACTS] }, tokens)
             })
             .collect();
-        check_gradients(
-            &mut SpanClassifier::new(0, Convolution::CURRENT, FIRST_WORD.into(), 1),
-            &examples,
-        )
-        .unwrap();
+        let mut network = SpanClassifier::new(0, Convolution::CURRENT, FIRST_WORD.into(), 1);
+        check_gradients(&mut network, &examples).unwrap();
     }
 }

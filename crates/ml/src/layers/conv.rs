@@ -1,8 +1,10 @@
 use std::ops::Range;
 
 use super::{Dense, MaxPool};
-use crate::kernel::{add_scaled, multiply_add, transposed_multiply_add, vectorised};
-use crate::{Gradients, Layout, Matrix, Params};
+use crate::kernel::{
+    add_scaled, multiply_add, sparse_multiply_add, transposed_multiply_add, vectorised,
+};
+use crate::{Gradients, Layout, Matrix, Params, SparseRows};
 
 /// A convolution along each sequence, as if zeros lay beyond its ends: the output has the input's rows.
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +86,59 @@ impl Conv1d {
         }
     }
 
+    /// As `forward`, and quicker if most of `input` is zero, as it is after a ReLU.
+    pub fn forward_sparse(
+        &self,
+        params: &Params,
+        layout: &Layout,
+        input: &Matrix,
+        scratch: &mut SparseRows,
+        output: &mut Matrix,
+    ) {
+        scratch.compress(input);
+        self.window.start_from_bias(params, input.rows(), output);
+        for sequence in layout.sequences() {
+            let windows = sequence.clone().map(|row| {
+                let first = row.wrapping_sub(self.reach()).wrapping_mul(input.cols());
+                (scratch.of(self.window_at(row, sequence).1), first as u32)
+            });
+            let weight = params.transposed(self.window.weight).at(0, 0);
+            sparse_multiply_add(output.at_mut(sequence.start, 0), windows, weight);
+        }
+    }
+
+    /// What each of `vectors` adds to the output rows around its own, for [`forward_table`](Self::forward_table).
+    pub fn table(&self, params: &Params, vectors: &Matrix) -> Matrix {
+        let weight = params.transposed(self.window.weight);
+        let mut table = Matrix::zeros(vectors.rows(), self.width * weight.cols());
+        for (block, position) in (0..self.width).rev().enumerate() {
+            multiply_add(
+                table.at_mut(0, block * weight.cols()),
+                vectors.at(0, 0),
+                weight.at(position * vectors.cols(), 0),
+                [vectors.rows(), vectors.cols(), weight.cols()],
+            );
+        }
+        table
+    }
+
+    /// As `forward`, for one sequence in which each input row is a sum of the vectors that made `table`. The layer is
+    /// linear, so their products are only added up.
+    pub fn forward_table(
+        &self,
+        params: &Params,
+        table: &Matrix,
+        sums: &SparseRows,
+        output: &mut Matrix,
+    ) {
+        self.window.start_from_bias(params, sums.rows() + self.width - 1, output);
+        let rows = (0..sums.rows()).map(|row| (sums.of(row..row + 1), 0));
+        sparse_multiply_add(output.at_mut(0, 0), rows, table.at(0, 0));
+        let (before, outputs) = (self.width - 1 - self.reach(), output.cols());
+        output.values_mut().copy_within(before * outputs.., 0);
+        output.reshape(sums.rows(), outputs);
+    }
+
     /// Adds to the weights' gradients, and writes the input's to `d_input`.
     pub fn backward(
         &self,
@@ -128,41 +183,71 @@ impl Conv1d {
         gradients: &mut Gradients,
         d_input: &mut Matrix,
     ) {
-        let inputs = input.cols();
-        let weight = params.get(self.window.weight);
         for (index, sequence) in
             layout.sequences().iter().enumerate().filter(|(_, rows)| !rows.is_empty())
         {
             let (winners, d_channels) = pool.winners(index, d_pooled);
             add_scaled(gradients.dense(self.window.bias).values_mut(), 1.0, d_channels);
-            let d_weight = gradients.dense(self.window.weight);
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (channel, (&winner, &gradient)) in
-                        winners.iter().zip(d_channels).enumerate()
-                    {
-                        if gradient == 0.0 {
-                            continue;
-                        }
-                        let (skipped, rows) = self.window_at(winner as usize, sequence);
-                        let values = rows.start * inputs..rows.end * inputs;
-                        let weights = skipped * inputs..skipped * inputs + values.len();
-                        let window = &input.values()[values.clone()];
-                        add_scaled(
-                            &mut d_weight.row_mut(channel)[weights.clone()],
-                            gradient,
-                            window,
-                        );
-                        add_scaled(
-                            &mut d_input.values_mut()[values],
-                            gradient,
-                            &weight.row(channel)[weights],
-                        );
-                    }
-                },
-            );
+            let outputs = winners.iter().zip(d_channels).enumerate();
+            let outputs =
+                outputs.map(|(channel, (&row, &gradient))| (row as usize, channel, gradient));
+            self.backward_from(params, (sequence, input), outputs, gradients, d_input);
         }
+    }
+
+    /// As `backward`, and quicker if most of `d_output` is zero.
+    pub fn backward_sparse(
+        &self,
+        params: &Params,
+        (layout, input): (&Layout, &Matrix),
+        (d_output, scratch): (&Matrix, &mut SparseRows),
+        gradients: &mut Gradients,
+        d_input: &mut Matrix,
+    ) {
+        scratch.compress(d_output);
+        self.window.bias_backward(d_output, gradients);
+        d_input.reset(input.rows(), input.cols());
+        let channels = d_output.cols() as u32;
+        for sequence in layout.sequences() {
+            let outputs = scratch.of(sequence.clone()).iter();
+            let outputs = outputs.map(|&(at, gradient)| {
+                ((at / channels) as usize, (at % channels) as usize, gradient)
+            });
+            self.backward_from(params, (sequence, input), outputs, gradients, d_input);
+        }
+    }
+
+    /// Adds the gradients that come from some of one sequence's outputs: each a row, a channel and its gradient.
+    fn backward_from(
+        &self,
+        params: &Params,
+        (sequence, input): (&Range<usize>, &Matrix),
+        outputs: impl Iterator<Item = (usize, usize, f32)>,
+        gradients: &mut Gradients,
+        d_input: &mut Matrix,
+    ) {
+        let (inputs, weight) = (input.cols(), params.get(self.window.weight));
+        let d_weight = gradients.dense(self.window.weight);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (row, channel, gradient) in outputs {
+                    if gradient == 0.0 {
+                        continue;
+                    }
+                    let (skipped, rows) = self.window_at(row, sequence);
+                    let values = rows.start * inputs..rows.end * inputs;
+                    let weights = skipped * inputs..skipped * inputs + values.len();
+                    let window = &input.values()[values.clone()];
+                    add_scaled(&mut d_weight.row_mut(channel)[weights.clone()], gradient, window);
+                    add_scaled(
+                        &mut d_input.values_mut()[values],
+                        gradient,
+                        &weight.row(channel)[weights],
+                    );
+                }
+            },
+        );
     }
 
     /// How many rows before its own an output row reads.
@@ -186,5 +271,28 @@ impl Conv1d {
                 (rows > 0).then_some(Tap { offset: position * stride, input, output, rows })
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+
+    #[test]
+    fn a_sparse_input_gives_the_same_output_at_any_size() {
+        let mut rng = Rng::with_seed(1);
+        for _ in 0..50 {
+            let (mut params, mut layout) = (Params::new(1), Layout::default());
+            let [inputs, outputs, width] = [rng.usize(1..80), rng.usize(1..200), rng.usize(1..6)];
+            let conv = Conv1d::new(&mut params, "conv", inputs, outputs, width);
+            layout.set([rng.usize(1..8), 0, rng.usize(1..8)]);
+            let mut input = Matrix::zeros(layout.rows(), inputs);
+            input.values_mut().fill_with(|| (rng.f32() - 0.7).max(0.0));
+            let [mut dense, mut sparse] = [(); 2].map(|()| Matrix::default());
+            conv.forward(&params, &layout, &input, &mut dense);
+            conv.forward_sparse(&params, &layout, &input, &mut SparseRows::default(), &mut sparse);
+            assert!(dense.values().iter().zip(sparse.values()).all(|(a, b)| (a - b).abs() < 1e-5));
+        }
     }
 }

@@ -6,23 +6,23 @@ mod html;
 mod location;
 mod purpose;
 mod shell;
-mod shell_syntax;
 mod sql;
-mod sql_syntax;
 
 pub(super) use context::FieldContext;
 pub(super) use purpose::Purpose;
 
 use super::lexicon::{Role, Roles};
+use super::syntax::{self, FEATURES, KINDS};
 use super::tokens::{CONTROL, LINE_BREAK, Token};
 use super::vocabulary::{Shape, Spelling, Vocabulary};
+use crate::Class;
 
 /// The facts that version 2 of the model format added, which follow the others.
-pub(super) const ADDED_FACTS: usize = shell_syntax::FACTS + sql_syntax::FACTS + purpose::FACTS;
+pub(super) const ADDED_FACTS: usize = SYNTAX_FACTS + purpose::FACTS;
 pub(super) const FACTS: usize =
     sql::FACTS + html::FACTS + shell::FACTS + location::FACTS + context::FACTS + 6 + ADDED_FACTS;
-pub(super) const SHELL_PARTS: usize = shell_syntax::PARTS;
-pub(super) const SQL_PARTS: usize = sql_syntax::PARTS;
+const SYNTAX_FACTS: usize = 2 * FEATURES;
+pub(super) const PARTS: usize = KINDS + 1;
 pub(super) const HTML_STATES: usize = html::State::RunsScript as usize + 1;
 pub(super) const MARKS: usize = Mark::MetadataHost as usize + 1;
 
@@ -49,8 +49,8 @@ pub(super) struct Note {
     pub roles: Roles,
     pub mark: Mark,
     pub html: html::State,
-    pub shell: shell_syntax::Part,
-    pub sql: sql_syntax::Part,
+    /// The kind of injection that it is part of.
+    pub part: Option<syntax::Kind>,
 }
 
 /// Some tokens of a text.
@@ -69,11 +69,7 @@ impl<'a> Window<'a> {
         let note = |token: &Token| Note { roles: vocabulary.roles(token.id), ..Note::default() };
         let mut notes: Vec<_> = self.tokens.iter().map(note).collect();
         let has_split_word = self.join_split_words(&mut notes, vocabulary);
-        let (shell_parts, shell_facts) = shell_syntax::read(self, vocabulary);
-        let (sql_parts, sql_facts) = sql_syntax::read(self, vocabulary);
-        for (at, note) in notes.iter_mut().enumerate() {
-            (note.shell, note.sql) = (shell_parts[at], sql_parts[at]);
-        }
+        let syntax_facts = self.syntax(&mut notes, vocabulary);
         let mut facts = [0.0; FACTS];
         let found = (sql::read(self, &mut notes).into_iter())
             .chain(html::read(self, &mut notes))
@@ -82,8 +78,7 @@ impl<'a> Window<'a> {
             .chain(context.facts())
             .chain(self.proportions(&notes))
             .chain([f32::from(has_split_word)])
-            .chain(shell_facts)
-            .chain(sql_facts)
+            .chain(syntax_facts)
             .chain(purpose::facts(context.purpose));
         facts.iter_mut().zip(found).for_each(|(fact, value)| *fact = value);
         (notes, facts)
@@ -124,6 +119,24 @@ impl<'a> Window<'a> {
 
     fn ends_the_text(self, at: usize) -> bool {
         self.tokens.get(at).is_some_and(|token| token.is_shape(Shape::End))
+    }
+
+    /// The features of the commands, and then of the SQL, that would run. Only a whole value parses.
+    fn syntax(self, notes: &mut [Note], vocabulary: &Vocabulary) -> [f32; SYNTAX_FACTS] {
+        let (mut facts, mut found) = ([0.0; SYNTAX_FACTS], Vec::new());
+        if self.starts_the_text() && self.ends_the_text(notes.len() - 1) {
+            syntax::read(self, vocabulary, &mut found);
+        }
+        for syntax::Injection { signature, bytes } in found {
+            let first = if signature.kind.class() == Class::Cmdi { 0 } else { FEATURES };
+            signature.features().for_each(|at| facts[first + at] = 1.0);
+            for (token, note) in self.tokens.iter().zip(&mut *notes) {
+                if bytes.contains(&token.bytes().start) {
+                    note.part.get_or_insert(signature.kind);
+                }
+            }
+        }
+        facts
     }
 
     /// `c'a't`, `'al'+'ert'` and `java\nscript` get the roles of the word that they spell.

@@ -1,6 +1,6 @@
 //! Labelled rows as the texts that the detector would be shown.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use bartizan_corpus::{Content, Row};
@@ -8,7 +8,7 @@ use bartizan_request::Field;
 use rayon::prelude::*;
 
 use crate::cascade::evidence::{FieldContext, Purpose};
-use crate::cascade::lexicon::{self, ROLE_NAMES, Roles};
+use crate::cascade::lexicon::{self, Roles};
 use crate::cascade::vocabulary::Vocabulary;
 use crate::cascade::{Cascade, is_inert};
 use crate::{Class, Reader, Reads};
@@ -116,13 +116,7 @@ impl<'a> Dataset<'a> {
     /// The lexicon, and the words that most benign texts hold. Words from attack rows are left out:
     /// their most common ones are the marks of a scanner or an author.
     pub fn vocabulary(&self) -> Vocabulary {
-        let mut known = BTreeMap::<String, Roles>::new();
-        for (index, role) in ROLE_NAMES.iter().enumerate() {
-            for word in lexicon::words(role) {
-                let roles = known.entry(word.to_owned()).or_default();
-                *roles = roles.with(Roles::only(index));
-            }
-        }
+        let mut known = lexicon::roles();
         for number in ["0", "1"] {
             known.entry(number.to_owned()).or_default();
         }

@@ -7,14 +7,15 @@
 //! | | |
 //! | --- | --- |
 //! | `‹a¦b›` | one of these |
-//! | `«rule»` | that rule, or one of the built-in ones in [`Expansion::built_in`] |
+//! | `«rule»` | that rule, or one of the built-in ones in [`BUILT_IN`] |
 //! | `«$rule»` | the same each time within one text |
 //! | `«~rule»` | cut up with the quoting that a shell ignores |
 //! | `«@role»` | a word from the lexicon |
 //! | `⏎` `␍` `␉` `␣` `␢` `␀` | line feed, carriage return, tab, space, nothing, and other controls |
 //! | `※` | starts a comment line |
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use bartizan_ml::Rng;
 
@@ -35,10 +36,83 @@ const SOURCES: [&str; 9] = [
 /// Recursive rules stop here.
 const MAX_DEPTH: usize = 18;
 
+/// The rules that code expands, which have the first numbers. `it` is only ever remembered.
+#[rustfmt::skip]
+const BUILT_IN: [&str; 14] = [
+    "it", "letter", "digit", "hex", "token", "punctuation", "symbol-soup", "noise", "digits", "byte", "word",
+    "Word", "words", "sentence",
+];
+
+/// A part of an alternative. Rules are named by number.
+enum Piece {
+    Text(String),
+    Choice(Vec<Vec<Piece>>),
+    Rule(usize),
+    Remembered(usize),
+    Cut(usize),
+}
+
+impl Piece {
+    /// Parses `pattern` up to its end, or that of the choice that it is in.
+    fn parse(
+        pattern: &mut std::str::Chars<'_>,
+        numbers: &HashMap<String, usize>,
+    ) -> (Vec<Self>, Option<char>) {
+        let mut pieces = Vec::new();
+        loop {
+            let character = match pattern.next() {
+                end @ (None | Some('¦' | '›')) => return (pieces, end),
+                Some('«') => {
+                    let name = String::from_iter(pattern.take_while(|&next| next != '»'));
+                    let number = numbers.get(name.trim_start_matches(['$', '~']));
+                    let number =
+                        *number.unwrap_or_else(|| panic!("the grammar has no rule {name}"));
+                    pieces.push(match name.as_bytes()[0] {
+                        b'$' => Self::Remembered(number),
+                        b'~' => Self::Cut(number),
+                        _ => Self::Rule(number),
+                    });
+                    continue;
+                }
+                Some('‹') => {
+                    let mut choices = Vec::new();
+                    loop {
+                        let (choice, end) = Self::parse(pattern, numbers);
+                        choices.push(choice);
+                        if end.expect("the choices are closed") == '›' {
+                            break;
+                        }
+                    }
+                    pieces.push(Self::Choice(choices));
+                    continue;
+                }
+                Some('␢') => continue,
+                Some('⏎') => '\n',
+                Some('␣') => ' ',
+                Some(control @ '␀'..='␟') => char::from(control as u8),
+                Some(character) => character,
+            };
+            match pieces.last_mut() {
+                Some(Self::Text(text)) => text.push(character),
+                _ => pieces.push(Self::Text(character.into())),
+            }
+        }
+    }
+
+    fn refers_to(&self, rules: &[usize]) -> bool {
+        match self {
+            Self::Rule(rule) => rules.contains(rule),
+            Self::Choice(choices) => choices.iter().flatten().any(|piece| piece.refers_to(rules)),
+            _ => false,
+        }
+    }
+}
+
 /// The generators of attacks, and of harmless text that looks like them, that a cascade trains on.
 pub struct Grammar<'a> {
-    /// An alternative stands as many times as its weight.
-    rules: HashMap<String, Vec<&'static str>>,
+    /// An alternative stands as many times as its weight. Those of a built-in rule are empty.
+    rules: Vec<Vec<Arc<[Piece]>>>,
+    numbers: HashMap<String, usize>,
     /// Real harmless sentences, to draw words from.
     sentences: Vec<&'a str>,
 }
@@ -46,7 +120,7 @@ pub struct Grammar<'a> {
 impl<'a> Grammar<'a> {
     /// The words in its texts come from `sentences`, or are made up if there are none.
     pub fn new(sentences: Vec<&'a str>) -> Self {
-        let mut rules: HashMap<String, Vec<_>> = ROLE_NAMES
+        let mut rules: BTreeMap<String, Vec<_>> = ROLE_NAMES
             .iter()
             .map(|role| (format!("@{role}"), lexicon::words(role).collect()))
             .collect();
@@ -69,14 +143,24 @@ impl<'a> Grammar<'a> {
                     .extend(std::iter::repeat_n(alternative, weight));
             }
         }
-        Self { rules, sentences }
+        let names = BUILT_IN.map(str::to_owned).into_iter().chain(rules.keys().cloned());
+        let numbers: HashMap<_, _> = names.zip(0..).collect();
+        let parse = |pattern: &&str| {
+            let (pieces, end) = Piece::parse(&mut pattern.chars(), &numbers);
+            assert!(end.is_none(), "a choice is not opened in {pattern}");
+            pieces.into()
+        };
+        let parsed = rules.values().map(|patterns| patterns.iter().map(parse).collect());
+        let rules = BUILT_IN.map(|_| Vec::new()).into_iter().chain(parsed).collect();
+        Self { rules, numbers, sentences }
     }
 
     /// Drops every alternative that refers to one of `rules`.
     pub fn without(mut self, rules: &[&str]) -> Self {
-        let references = Vec::from_iter(rules.iter().map(|rule| format!("«{rule}»")));
-        for alternatives in self.rules.values_mut() {
-            alternatives.retain(|pattern| references.iter().all(|one| !pattern.contains(one)));
+        let rules =
+            Vec::from_iter(rules.iter().filter_map(|&rule| self.numbers.get(rule).copied()));
+        for alternatives in &mut self.rules {
+            alternatives.retain(|pieces| !pieces.iter().any(|piece| piece.refers_to(&rules)));
         }
         self
     }
@@ -84,10 +168,14 @@ impl<'a> Grammar<'a> {
     /// Expands `rule` until the text has made use of the rule `part`, which it must be able to reach.
     pub fn text_using(&self, rule: &str, part: &str, rng: &mut Rng) -> String {
         loop {
-            let mut expansion =
-                Expansion { grammar: self, rng, remembered: Vec::new(), sought: Some(part) };
+            let mut expansion = Expansion {
+                grammar: self,
+                rng,
+                remembered: Vec::new(),
+                sought: Some(self.numbers[part]),
+            };
             let mut text = String::new();
-            expansion.rule(rule, 0, &mut text);
+            expansion.rule(self.numbers[rule], 0, &mut text);
             if expansion.sought.is_none() {
                 return text;
             }
@@ -102,9 +190,9 @@ impl<'a> Grammar<'a> {
     /// Expands `rule` with `it` in the place of `«$it»`.
     pub(super) fn around(&self, rule: &str, it: &str, rng: &mut Rng) -> String {
         let mut expansion =
-            Expansion { grammar: self, rng, remembered: vec![("it", it.to_owned())], sought: None };
+            Expansion { grammar: self, rng, remembered: vec![(0, it.to_owned())], sought: None };
         let mut text = String::new();
-        expansion.rule(rule, 0, &mut text);
+        expansion.rule(self.numbers[rule], 0, &mut text);
         text
     }
 }
@@ -112,78 +200,69 @@ impl<'a> Grammar<'a> {
 struct Expansion<'a> {
     grammar: &'a Grammar<'a>,
     rng: &'a mut Rng,
-    remembered: Vec<(&'static str, String)>,
+    remembered: Vec<(usize, String)>,
     /// A rule that has not been used yet.
-    sought: Option<&'a str>,
+    sought: Option<usize>,
 }
 
 impl Expansion<'_> {
-    fn rule(&mut self, name: &str, depth: usize, out: &mut String) {
-        self.sought.take_if(|sought| *sought == name);
-        match self.grammar.rules.get(name) {
-            Some(_) if depth > MAX_DEPTH => out.push('1'),
-            Some(alternatives) => {
-                let alternative = alternatives[self.rng.usize(..alternatives.len())];
-                self.pattern(alternative, depth + 1, out);
-            }
-            None => self.built_in(name, out),
-        }
-    }
-
-    fn pattern(&mut self, mut pattern: &'static str, depth: usize, out: &mut String) {
-        while let Some(character) = pattern.chars().next() {
-            pattern = &pattern[character.len_utf8()..];
-            match character {
-                '«' => {
-                    let reference;
-                    (reference, pattern) = pattern.split_once('»').expect("a reference is closed");
-                    self.reference(reference, depth, out);
-                }
-                '‹' => {
-                    let choices;
-                    (choices, pattern) = split_choices(pattern);
-                    let choice = choices[self.rng.usize(..choices.len())];
-                    self.pattern(choice, depth, out);
-                }
-                '⏎' => out.push('\n'),
-                '␣' => out.push(' '),
-                '␢' => {}
-                '␀'..='␟' => out.push(char::from(character as u8)),
-                _ => out.push(character),
+    fn rule(&mut self, rule: usize, depth: usize, out: &mut String) {
+        self.sought.take_if(|sought| *sought == rule);
+        match BUILT_IN.get(rule) {
+            Some(name) => self.built_in(name, out),
+            None if depth > MAX_DEPTH => out.push('1'),
+            None => {
+                let alternatives = &self.grammar.rules[rule];
+                let alternative = &alternatives[self.rng.usize(..alternatives.len())];
+                self.pieces(alternative, depth + 1, out);
             }
         }
     }
 
-    fn reference(&mut self, reference: &'static str, depth: usize, out: &mut String) {
+    fn pieces(&mut self, pieces: &[Piece], depth: usize, out: &mut String) {
+        for piece in pieces {
+            match *piece {
+                Piece::Text(ref text) => out.push_str(text),
+                Piece::Choice(ref choices) => {
+                    let choice = &choices[self.rng.usize(..choices.len())];
+                    self.pieces(choice, depth, out);
+                }
+                Piece::Rule(rule) => self.rule(rule, depth, out),
+                Piece::Remembered(rule) => self.remembered(rule, out),
+                Piece::Cut(rule) => self.cut(rule, depth, out),
+            }
+        }
+    }
+
+    fn remembered(&mut self, rule: usize, out: &mut String) {
+        if let Some((_, text)) = self.remembered.iter().find(|(known, _)| *known == rule) {
+            return out.push_str(text);
+        }
         let start = out.len();
-        if let Some(name) = reference.strip_prefix('$') {
-            if let Some((_, text)) = self.remembered.iter().find(|(known, _)| *known == name) {
-                return out.push_str(text);
-            }
-            self.rule(name, 0, out);
-            self.remembered.push((name, out[start..].to_owned()));
-        } else if let Some(name) = reference.strip_prefix('~') {
-            self.rule(name, depth, out);
-            let word = out.split_off(start);
-            let cut = self.rng.usize(1..word.len());
-            let (before, after) = word.split_at(cut);
-            let (letter, rest) = after.split_at(1);
-            let quoting = [
-                ("'", "'"),
-                ("\"", "\""),
-                ("\\", ""),
-                ("''", ""),
-                ("\"\"", ""),
-                ("$@", ""),
-                ("^", ""),
-                ("$()", ""),
-                ("${u}", ""),
-            ];
-            let (open, close) = quoting[self.rng.usize(..quoting.len())];
-            out.extend([before, open, letter, close, rest]);
-        } else {
-            self.rule(reference, depth, out);
-        }
+        self.rule(rule, 0, out);
+        self.remembered.push((rule, out[start..].to_owned()));
+    }
+
+    fn cut(&mut self, rule: usize, depth: usize, out: &mut String) {
+        let start = out.len();
+        self.rule(rule, depth, out);
+        let word = out.split_off(start);
+        let cut = self.rng.usize(1..word.len());
+        let (before, after) = word.split_at(cut);
+        let (letter, rest) = after.split_at(1);
+        let quoting = [
+            ("'", "'"),
+            ("\"", "\""),
+            ("\\", ""),
+            ("''", ""),
+            ("\"\"", ""),
+            ("$@", ""),
+            ("^", ""),
+            ("$()", ""),
+            ("${u}", ""),
+        ];
+        let (open, close) = quoting[self.rng.usize(..quoting.len())];
+        out.extend([before, open, letter, close, rest]);
     }
 
     fn built_in(&mut self, name: &str, out: &mut String) {
@@ -196,8 +275,8 @@ impl Expansion<'_> {
             "hex" => several(4..13, |rng| rng.digit(16)),
             "token" => several(6..24, Rng::alphanumeric),
             "punctuation" => several(1..2, |rng| {
-                rng.choice(r##"!@#$%^&*()-_=+[]{};:'",.<>/?\|`~!@#$*"##.chars().collect::<Vec<_>>())
-                    .unwrap_or('!')
+                rng.choice(br##"!@#$%^&*()-_=+[]{};:'",.<>/?\|`~!@#$*"##)
+                    .map_or('!', |&mark| mark.into())
             }),
             "symbol-soup" => several(8..33, |rng| rng.char('!'..='~')),
             "noise" => several(4..90, |rng| rng.char('\0'..='\u{ff}')),
@@ -217,7 +296,7 @@ impl Expansion<'_> {
                 );
             }
             "sentence" => out.push_str(&self.sentence()),
-            _ => unreachable!("the grammar has no rule {name}"),
+            _ => unreachable!("{name} is not remembered"),
         }
     }
 
@@ -233,7 +312,7 @@ impl Expansion<'_> {
         let sentence = self.rng.choice(&self.grammar.sentences).copied().unwrap_or_default();
         let is_plain =
             |word: &&str| word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
-        let word = sentence.split(' ').filter(is_plain).nth(self.rng.usize(..3));
+        let word = sentence.split_ascii_whitespace().filter(is_plain).nth(self.rng.usize(..3));
         word.map_or_else(|| self.made_up_word(), str::to_ascii_lowercase)
     }
 
@@ -242,46 +321,17 @@ impl Expansion<'_> {
     }
 }
 
-/// The choices up to the `›` that closes them, and what follows it.
-fn split_choices(pattern: &'static str) -> (Vec<&'static str>, &'static str) {
-    let (mut choices, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (at, character) in pattern.char_indices() {
-        match (character, depth) {
-            ('‹', _) => depth += 1,
-            ('¦' | '›', 0) => {
-                choices.push(&pattern[start..at]);
-                start = at + character.len_utf8();
-                if character == '›' {
-                    return (choices, &pattern[start..]);
-                }
-            }
-            ('›', _) => depth -= 1,
-            _ => {}
-        }
-    }
-    unreachable!("the choices are not closed in {pattern}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn every_alternative_expands_and_leaves_no_notation() {
+    fn every_rule_expands_and_leaves_no_notation() {
         let grammar = Grammar::new(vec!["these are some plain words"]);
         let mut rng = Rng::with_seed(1);
-        for alternative in grammar.rules.values().flatten() {
-            assert_eq!(
-                alternative.matches('‹').count(),
-                alternative.matches('›').count(),
-                "{alternative}"
-            );
-            for reference in alternative.split('«').skip(1) {
-                let name = reference.split_once('»').unwrap().0.trim_start_matches(['$', '~']);
-                if name != "it" {
-                    grammar.text(name, &mut rng);
-                }
-            }
+        for name in grammar.numbers.keys() {
+            let text = grammar.text(name, &mut rng);
+            assert!(!text.contains(['‹', '›']), "{name}: {text}");
         }
         assert_eq!(grammar.around("own-link", "HOST", &mut rng).matches("//HOST").count(), 1);
     }

@@ -8,6 +8,7 @@ mod grammar;
 mod prefilter_trainer;
 mod sampler;
 mod samples;
+mod syntax_trainer;
 mod tuning;
 mod weighted_index;
 
@@ -38,6 +39,13 @@ const DRAWS_PER_FAMILY: usize = 20;
 /// Attacks are nearly half of the examples and a tiny share of traffic. With sources held out of
 /// training, false alarms on them fall steeply up to about here, and misses hardly rise.
 const LOGIT_BIAS: f32 = 4.0;
+
+const LEARNING_RATE: f32 = 0.004;
+/// Lower, so as to keep what the earlier model knew.
+const WARM_LEARNING_RATE: f32 = 0.002;
+
+/// This much halves what a span costs, and does not raise the loss.
+const ACTIVATION_PENALTY: f32 = 1.5e-4;
 
 /// The settings of a training run.
 #[derive(Clone, Debug, Default)]
@@ -98,6 +106,7 @@ impl Cascade {
             .clamp(*EXAMPLES_PER_ROUND.start(), *EXAMPLES_PER_ROUND.end());
 
         let mut rng = Rng::with_seed(options.seed);
+        let syntax = syntax_trainer::fit(dataset, grammar, &vocabulary, full / 2, &mut rng);
         let mut fit = PrefilterTrainer::new(&vocabulary);
         let mut ensemble =
             Ensemble::new(1, Convolution::CURRENT, LOGIT_BIAS, vocabulary.size(), options.seed);
@@ -105,7 +114,11 @@ impl Cascade {
             fit = PrefilterTrainer::resume(&vocabulary, &earlier.prefilter);
             ensemble.members[0].blend(&earlier.ensemble.members[0], 1.0);
         }
+        ensemble.members[0].activation_penalty = ACTIVATION_PENALTY;
         let mut known = KnownAttacks::default();
+        let first_rate =
+            if variation.warm_start.is_some() { WARM_LEARNING_RATE } else { LEARNING_RATE };
+        let (mut mean, first_averaged) = (ensemble.members[0].clone(), rounds - rounds.div_ceil(3));
         for round in 0..rounds {
             // The first round only has to be good enough to pick examples for the next.
             let count = if round == 0 && rounds > 1 { full / 2 } else { full * 2 };
@@ -115,6 +128,7 @@ impl Cascade {
                 grammar,
                 vocabulary: &vocabulary,
                 prefilter: &fit.prefilter(),
+                syntax: Some(&syntax),
                 ensemble: (round > 0).then_some(&ensemble),
             };
             // Only a span classifier that has not learned from the doubtful rows can say which to trust.
@@ -132,19 +146,23 @@ impl Cascade {
             train_round(
                 &mut ensemble,
                 &examples,
-                0.004 * rate,
+                first_rate * rate,
                 (round, rounds),
                 &mut rng,
                 progress,
             );
+            // Each round ends with mistakes of its own, and the mean of the last few has fewer.
+            let averaged = round.saturating_sub(first_averaged) + 1;
+            mean.blend(&ensemble.members[0], 1.0 / averaged as f32);
         }
+        ensemble.members[0] = mean;
         // The first and last weights make different mistakes, and their mean makes fewer than either.
         let is_same_shape = |earlier: &&Self| earlier.ensemble.convolution == ensemble.convolution;
         if let Some(earlier) = variation.warm_start.filter(is_same_shape) {
             ensemble.members[0].blend(&earlier.ensemble.members[0], 0.5);
         }
         let prefilter = fit.prefilter();
-        Ok(Self { vocabulary, prefilter, ensemble, reads_short_values: true })
+        Ok(Self { vocabulary, prefilter, ensemble, syntax: Some(syntax), reads_short_values: true })
     }
 }
 
@@ -198,11 +216,13 @@ fn fit_prefilter(
         .into_par_iter()
         .map(|seed| {
             let rng = &mut Rng::with_seed(seed);
-            (sampler.attack(known, rng), Sample::generated_ordinary(sampler.grammar, rng))
+            let attack = Some(sampler.attack(known, rng))
+                .filter(|attack| !sampler.is_caught_by_syntax(attack));
+            (attack, Sample::generated_ordinary(sampler.grammar, rng))
         })
         .collect();
-    for (sample, ordinary) in samples {
-        fit.attack(&sample.texts, rate, rng);
+    for (attack, ordinary) in samples {
+        attack.iter().for_each(|attack| fit.attack(&attack.texts, rate, rng));
         ordinary.iter().for_each(|text| fit.benign(text, rate));
         for drawn in (0..5).filter_map(|_| by_frequency.draw(rng)) {
             fit.benign(&benign[drawn].0, rate);

@@ -14,7 +14,7 @@ const FIRST_WEIGHT: f32 = 3.0;
 const ATTACK_GOAL: f32 = THRESHOLD as f32 * 1.6;
 const BENIGN_GOAL: f32 = THRESHOLD as f32 * 0.6;
 /// A miss here is final, and a false alarm costs a few microseconds.
-const ATTACK_STEP: f32 = 0.6;
+const ATTACK_STEP: f32 = 1.2;
 const BENIGN_STEP: f32 = 0.12;
 
 pub(super) struct PrefilterTrainer<'a> {

@@ -17,6 +17,7 @@ use crate::cascade::evidence::Window;
 use crate::cascade::prefilter::{Prefilter, THRESHOLD, window_around};
 use crate::cascade::span::{FIRST_TOKEN, IDS_PER_TOKEN, Span};
 use crate::cascade::span_classifier::{BENIGN, label};
+use crate::cascade::syntax::{self, SyntaxClassifier};
 use crate::cascade::tokens::Tokens;
 use crate::cascade::vocabulary::Vocabulary;
 
@@ -26,6 +27,9 @@ const TRAINING_THRESHOLD: i32 = THRESHOLD / 2;
 /// Most samples that the span classifier has right by this much, in log-odds, are dropped for harder ones.
 const EASY: f32 = 7.0;
 
+/// An injection of more bytes than this is taken to be padded.
+const PADDED_LENGTH: usize = 100;
+
 /// To find adversarial tokens, each word is tried on one attack for every this many examples.
 const EXAMPLES_PER_PROBE: usize = 50_000;
 
@@ -34,6 +38,7 @@ pub(super) struct ExampleSampler<'a, 'round> {
     pub grammar: &'a Grammar<'a>,
     pub vocabulary: &'a Vocabulary,
     pub prefilter: &'round Prefilter,
+    pub syntax: Option<&'round SyntaxClassifier>,
     /// `None` before the first round.
     pub ensemble: Option<&'round Ensemble>,
 }
@@ -111,6 +116,23 @@ impl<'a> ExampleSampler<'a, '_> {
 
     /// A real attack in new surroundings, or a generated one.
     pub fn attack(&self, known: &KnownAttacks<'_>, rng: &mut Rng) -> Sample {
+        loop {
+            let sample = self.any_attack(known, rng);
+            // A window of a padded injection is mostly padding, and would teach false alarms.
+            if sample.value.len() <= PADDED_LENGTH || !self.is_caught_by_syntax(&sample) {
+                return sample;
+            }
+        }
+    }
+
+    /// Whether the syntax classifier is sure of it, so that it needs neither the prefilter nor the network.
+    pub fn is_caught_by_syntax(&self, sample: &Sample) -> bool {
+        let Some(classifier) = self.syntax else { return false };
+        let found = syntax::injections(sample.value.as_bytes(), self.vocabulary);
+        classifier.worst(&found).is_some_and(|(_, odds)| odds > 1.0)
+    }
+
+    fn any_attack(&self, known: &KnownAttacks<'_>, rng: &mut Rng) -> Sample {
         match known.distribution.draw(rng).filter(|_| rng.u8(..100) < 32) {
             Some(drawn) => {
                 let Known { text, class, scope } = known.attacks[drawn];

@@ -51,21 +51,21 @@ const ATTACKS: &[(&str, Class, Scope, u32)] = &[
     ("nosql", Nosql, Anywhere, 4), ("nosql-alone", Nosql, Alone, 4), ("nosql-operator", Nosql, AsName, 4),
     ("ldap", Ldap, Anywhere, 4), ("ldap-alone", Ldap, Alone, 2),
     ("xpath", Xpath, Anywhere, 4), ("xpath-alone", Xpath, Alone, 1),
-    ("xss", Xss, Anywhere, 32), ("xss-alone", Xss, Alone, 16),
+    ("xss", Xss, Anywhere, 48), ("xss-alone", Xss, Alone, 30),
     ("traversal", Traversal, Anywhere, 6), ("traversal-alone", Traversal, Alone, 6), ("traversal-path", Traversal, AsPath, 3),
     ("cmdi", Cmdi, Anywhere, 12), ("cmdi-alone", Cmdi, Alone, 14),
     ("code", Code, Anywhere, 10), ("code-alone", Code, Alone, 4), ("code-name", Code, AsName, 1),
-    ("ssti", Ssti, Anywhere, 6), ("ssti-alone", Ssti, Alone, 6),
+    ("ssti", Ssti, Anywhere, 6), ("ssti-alone", Ssti, Alone, 9),
     ("ssi", Ssi, Anywhere, 3), ("xxe", Xxe, Anywhere, 4),
-    ("ssrf", Ssrf, Anywhere, 2), ("ssrf-alone", Ssrf, Alone, 7), ("ssrf-local", Ssrf, Whole, 2),
+    ("ssrf", Ssrf, Anywhere, 2), ("ssrf-alone", Ssrf, Alone, 9), ("ssrf-local", Ssrf, Whole, 4),
     ("crlf", Crlf, Alone, 7), ("deser", Deser, Anywhere, 7), ("deser-name", Deser, AsName, 1),
     ("remote-shell", Cmdi, Anywhere, 1), ("lookup", Code, Anywhere, 2),
-    ("shell-injection", Cmdi, Verbatim, 34), ("sql-injection", Sqli, Verbatim, 24),
+    ("shell-injection", Cmdi, Verbatim, 20), ("sql-injection", Sqli, Verbatim, 16),
     ("template-injection", Ssti, Verbatim, 2), ("php-injection", Code, Verbatim, 3),
     ("upload-attack", Code, For(Purpose::Upload), 3), ("runnable-upload", Code, For(Purpose::FileName), 2),
-    ("file-attack", Traversal, For(Purpose::FileName), 2), ("file-attack", Traversal, For(Purpose::Path), 3),
+    ("file-attack", Traversal, For(Purpose::FileName), 3), ("file-attack", Traversal, For(Purpose::Path), 5),
     ("command-value", Cmdi, For(Purpose::Command), 3), ("sql-value-attack", Sqli, For(Purpose::Sql), 1),
-    ("loaded-class", Deser, For(Purpose::Type), 2), ("deep-traversal", Traversal, Verbatim, 4),
+    ("loaded-class", Deser, For(Purpose::Type), 2), ("deep-traversal", Traversal, Verbatim, 6),
     ("ambiguous-path", Traversal, AsPath, 5), ("server-page", Code, Anywhere, 4),
     ("expression-language", Code, Alone, 3), ("jdbc-address", Code, Alone, 2), ("xml-include", Xxe, Anywhere, 2),
     ("gadget-name", Deser, Anywhere, 3), ("dangerous-name", Code, AsName, 2), ("called-function", Code, Alone, 1),
@@ -75,13 +75,14 @@ const ATTACKS: &[(&str, Class, Scope, u32)] = &[
 const HARMLESS: &[(&str, Scope, u32)] = &[
     ("question", Anywhere, 40), ("post", Anywhere, 34), ("listing", Anywhere, 26), ("markup", Anywhere, 14),
     ("typed", Anywhere, 26), ("secret", Alone, 18), ("machine", Alone, 36), ("sentence", Anywhere, 6),
-    ("site-path", AsPath, 5), ("parameter-name", AsName, 3), ("filter-operator", AsFilterName, 2),
+    ("site-path", AsPath, 5), ("parameter-name", AsName, 4), ("filter-operator", AsFilterName, 2),
     ("local-link", AsLink, 3), ("own-link", AtOwnHost, 2), ("ordinary", Alone, 4),
     ("shell-look-alike", Verbatim, 14), ("sql-look-alike", Verbatim, 12), ("foreign-search", Verbatim, 14),
     ("upload-name", For(Purpose::Upload), 3), ("named-file", For(Purpose::FileName), 3),
     ("file-value", For(Purpose::Path), 4), ("action-name", For(Purpose::Command), 3),
     ("sql-value-harmless", For(Purpose::Sql), 1), ("declared-type", For(Purpose::Type), 2),
-    ("unusual-path", AsPath, 5), ("path-value", Alone, 12),
+    ("unusual-path", AsPath, 5), ("path-value", Alone, 12), ("relative-link", Whole, 1),
+    ("random-text", Whole, 8),
 ];
 
 /// What JavaScript's `encodeURIComponent` escapes.
@@ -108,7 +109,12 @@ static OWN_SITE: LazyLock<SiteHosts> = LazyLock::new(|| SiteHosts::new(OWN_HOSTS
 
 impl Sample {
     pub fn generated_attack(grammar: &Grammar<'_>, rng: &mut Rng) -> Self {
-        let (rule, class, scope, _) = weighted(ATTACKS, |row| row.3, rng);
+        Self::generated_attack_of(&Class::ALL, grammar, rng)
+    }
+
+    pub fn generated_attack_of(classes: &[Class], grammar: &Grammar<'_>, rng: &mut Rng) -> Self {
+        let weight = |row: &(_, Class, _, u32)| row.3 * u32::from(classes.contains(&row.1));
+        let (rule, class, scope, _) = weighted(ATTACKS, weight, rng);
         Self::placed(grammar.text(rule, rng), Some(class), scope, grammar, rng)
     }
 

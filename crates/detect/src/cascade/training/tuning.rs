@@ -13,7 +13,7 @@ use super::grammar::Grammar;
 use super::prefilter_trainer::PrefilterTrainer;
 use super::sampler::{ExampleSampler, KnownAttacks};
 use super::weighted_index::WeightedIndex;
-use super::{TrainOptions, train_round};
+use super::{TrainOptions, syntax_trainer, train_round};
 use crate::Class;
 use crate::cascade::Cascade;
 use crate::cascade::span::Span;
@@ -58,6 +58,7 @@ impl Cascade {
                 grammar,
                 vocabulary,
                 prefilter: &prefilter,
+                syntax: self.syntax.as_ref(),
                 ensemble: Some(&ensemble),
             };
             let (given, is_wrong): (Vec<_>, Vec<_>) = self.given(&sampler).into_iter().unzip();
@@ -81,7 +82,17 @@ impl Cascade {
             train_round(&mut ensemble, &examples, LEARNING_RATE, (round, rounds), rng, progress);
         }
         let vocabulary = Vocabulary::new(self.vocabulary.words.clone());
-        Self { vocabulary, prefilter, ensemble, reads_short_values: self.reads_short_values }
+        let syntax = self
+            .syntax
+            .as_ref()
+            .map(|model| syntax_trainer::corrected(model, dataset, &vocabulary));
+        Self {
+            vocabulary,
+            prefilter,
+            ensemble,
+            syntax,
+            reads_short_values: self.reads_short_values,
+        }
     }
 
     /// The spans that decide the rows, with their labels, and whether each is yet to be learned.
