@@ -12,7 +12,7 @@ const WORDS: &str = "sleep whoami onerror javascript __class__ system alert pass
 
 /// The shapes of a member's tensors in each version.
 fn tensors(version: u32) -> [(&'static str, [usize; 2]); 9] {
-    let (ids, taps, inputs) = if version == 1 { (232, 5, 143) } else { (240, 3, 197) };
+    let (ids, taps, inputs) = if version == 1 { (232, 5, 143) } else { (240, 3, 201) };
     [
         ("embedding.weight", [ids, 32]),
         ("first.weight", [64, 160]),
@@ -71,7 +71,7 @@ fn stored(version: u32) -> Detector {
         settings["convolution"] = serde_json::json!({ "channels": 96, "width": 3 });
         settings["reads_short_values"] = true.into();
         let mut weights = |count| Vec::from_iter((0..count).map(|_| f32::from(byte()) / 999.0));
-        let of_kinds = Vec::from_iter((0..7).map(|_| weights(25)));
+        let of_kinds = Vec::from_iter((0..7).map(|_| weights(27)));
         settings["syntax"] =
             serde_json::json!({ "weights": of_kinds, "word_weights": weights(170), "exempt": [] });
     }

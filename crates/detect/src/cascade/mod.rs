@@ -101,18 +101,25 @@ impl Cascade {
 /// A lone word, number or file name means nothing to any interpreter. A class name, with its
 /// several dots, can.
 fn is_inert(text: &[u8]) -> bool {
-    let (mut is_plain, mut dots) = (true, 0_usize);
-    for &byte in text.iter().take(LONGEST_INERT + 1) {
-        is_plain &= byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'_') | (byte == b'.');
-        dots += usize::from(byte == b'.');
-    }
-    match text.first() {
-        None => true,
-        Some(first) => {
-            is_plain
-                && text.len() <= LONGEST_INERT
-                && (first.is_ascii_digit() || (first.is_ascii_alphabetic() && dots < 2))
+    /// A dot counts 1, and what no word or number holds counts more than all dots could.
+    const WEIGHTS: [u8; 256] = {
+        let (mut weights, mut byte) = ([0; 256], 0);
+        while byte < weights.len() {
+            weights[byte] = match byte as u8 {
+                b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'_' => 0,
+                b'.' => 1,
+                _ => u8::MAX,
+            };
+            byte += 1;
         }
+        weights
+    };
+    let weight = || text.iter().map(|&byte| usize::from(WEIGHTS[usize::from(byte)])).sum::<usize>();
+    match text {
+        [] => true,
+        _ if text.len() > LONGEST_INERT => false,
+        [b'0'..=b'9', ..] => weight() <= LONGEST_INERT,
+        [first, ..] => first.is_ascii_alphabetic() && weight() < 2,
     }
 }
 
