@@ -37,6 +37,8 @@ pub(crate) struct Json {
     max_depth: usize,
     expect: Expect,
     in_string: bool,
+    /// Whether the current member's key is `constructor`.
+    is_after_constructor: bool,
     string: ValueBuffer,
     /// Where the current token starts in the block.
     token_start: usize,
@@ -46,6 +48,8 @@ struct Container {
     path_length: usize,
     /// `None` in an object.
     index: Option<usize>,
+    /// Whether it stands under the key `constructor`.
+    is_constructor: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +80,7 @@ impl Json {
             max_depth,
             expect: Expect::Document,
             in_string: false,
+            is_after_constructor: false,
             string,
             token_start: 0,
         }
@@ -144,6 +149,7 @@ impl Json {
                 self.open.push(Container {
                     path_length: self.path.len(),
                     index: (byte == b'[').then_some(0),
+                    is_constructor: std::mem::take(&mut self.is_after_constructor),
                 });
                 self.next_member();
             }
@@ -159,7 +165,7 @@ impl Json {
     fn next_member(&mut self) {
         let Some(open) = self.open.last_mut() else { return };
         self.path.truncate(open.path_length);
-        self.expect = Expect::Key;
+        (self.expect, self.is_after_constructor) = (Expect::Key, false);
         if let Some(index) = &mut open.index {
             self.path.push(b'[');
             self.path.extend_from_slice(itoa::Buffer::new().format(*index).as_bytes());
@@ -230,7 +236,12 @@ impl Json {
             }
             self.path.extend_from_slice(shortened(text));
         }
+        self.is_after_constructor = text == b"constructor";
         visit(self.token(TokenKind::Key, text, end));
+        // Neither key means anything alone, so the pair is shown as a form would spell it.
+        if text == b"prototype" && self.open.last().is_some_and(|open| open.is_constructor) {
+            visit(self.token(TokenKind::Key, b"constructor[prototype]", end));
+        }
     }
 }
 

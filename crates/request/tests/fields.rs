@@ -130,6 +130,44 @@ fn every_encoding_comes_off() {
 }
 
 #[test]
+fn a_serialised_object_in_base64_is_read() {
+    let (java, dotnet) = (b"\xac\xed\0\x05sr", b"\0\x01\0\0\0\xff\xff\xff\xff\x01\0\0\0\0\0\0\0");
+    for header in [&java[..], dotnet] {
+        let object = [header, b"\x0bsome.Gadget"].concat();
+        for digits in [BASE64_STANDARD.encode(&object), BASE64_URL_SAFE_NO_PAD.encode(&object)] {
+            for before in ["", "a:", "some words:"] {
+                let value = format!("{before}{digits}").replace('+', "%2B").replace(' ', "+");
+                assert_holds(&of_target(&format!("/?q={value}")), "query:q", "some.Gadget");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_serialised_object_is_read_as_a_body_gzipped_or_not_and_in_a_view_state() {
+    let object = b"\0\x01\0\0\0\xff\xff\xff\xff\x01\0\0\0\0\0\0\0\x0c\x02\0\0\0\x1asome.rather.long.GadgetName";
+    for body in [object.to_vec(), gzip(object)] {
+        assert_holds(&of_body(&[("content-type", "application/octet-stream")], body), "body", "GadgetName");
+    }
+    for length in [&b"\x7f"[..], b"\xff\x7f", b"\xbf\xff\x01"] {
+        let state = BASE64_STANDARD.encode([b"\xff\x01\x32", length, object].concat());
+        let target = format!("/?q={}", state.replace('+', "%2B"));
+        assert_holds(&of_target(&target), "query:q", "GadgetName");
+    }
+}
+
+#[test]
+fn the_keys_that_pollute_a_prototype_are_shown_together_at_any_depth() {
+    let is_shown = |json: &str| {
+        let fields = of_body(&[("content-type", "application/json")], json);
+        fields.iter().any(|(_, text)| text == "constructor[prototype]")
+    };
+    let long = "k".repeat(300);
+    assert!(is_shown(&format!(r#"{{"{long}":{{"constructor":{{"a":{{}},"prototype":{{}}}}}}}}"#)));
+    assert!(!is_shown(r#"[{"constructor":1,"prototype":{}},{"constructor":[{"prototype":1}]}]"#));
+}
+
+#[test]
 fn a_gzipped_object_is_read_and_other_gzip_in_base64_is_not() {
     let fields_of = |plain: &[u8]| {
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());

@@ -10,6 +10,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 use memchr::memmem;
 
 use crate::decode::binary::{self, is_text};
+use crate::decode::serialised;
 
 /// How much text is shown before and after a marker.
 const BEFORE: usize = 128;
@@ -60,7 +61,8 @@ impl FileKind {
         };
         let is_known = OTHER_FONTS.iter().any(|signature| opening.starts_with(signature))
             || infer::get(opening).is_some_and(|it| it.matcher_type() != infer::MatcherType::Text);
-        if is_known && is_more_than_text() {
+        // A .NET object opens as a TrueType font does.
+        if is_known && is_more_than_text() && !serialised::opens(opening) {
             Self::Media
         } else if binary::is_binary(opening) {
             Self::Data

@@ -17,6 +17,7 @@ use part::PartHead;
 use transcode::Transcoder;
 
 use crate::charset::Charset;
+use crate::decode::serialised;
 use crate::emitter::Emitter;
 use crate::field::shortened;
 use crate::form::Form;
@@ -30,6 +31,7 @@ const BLOCK: usize = 16 << 10;
 const MAX_DEPTH: usize = 6;
 /// How much of a file of [`FileKind::Data`] is also searched for any text.
 const DATA_OPENING: usize = 4 << 10;
+const GZIP: &[u8] = b"\x1f\x8b";
 
 // Prices for the request's `WorkBudget`, in nanoseconds.
 const BODY_COST: usize = 1_000;
@@ -244,6 +246,16 @@ impl Parser {
             FileKind::Text => return None,
             FileKind::Media => out.parameter(&headers.name, start),
             FileKind::Data => out.value(&headers.name, start),
+        }
+        if start.starts_with(GZIP) {
+            out.with_buffer(
+                |object| serialised::inflate(start, object),
+                |out, object| {
+                    out.with_step(Step::Binary, |out| {
+                        out.second_reading(|out| out.value(&headers.name, object))
+                    })
+                },
+            );
         }
         Some(Self::BinaryFile(kind))
     }

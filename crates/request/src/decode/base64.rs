@@ -3,27 +3,23 @@
 //! When ASCII text is encoded, `+`, `/`, `-` and `_` can only be the last digit of a group of four.
 //! So every run of letters and digits begins at a group's start, and only those offsets are tried.
 
-use std::io::Read;
-
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use flate2::bufread::GzDecoder;
 
 use super::binary::is_text;
+use super::serialised;
 
 /// Shorter words decode to text by chance too often.
 const MIN_RUN_LEN: usize = 10;
 
-/// How Java, .NET, Ruby and Python begin a serialised object, which is binary but names classes.
-const SERIALISED: [&[u8]; 7] = [b"rO0AB", b"AAEAAAD", b"BAh", b"gAJj", b"gANj", b"gASV", b"gAWV"];
-
-/// How gzip begins. Java's objects often travel so, but so does telemetry, which stays unread.
+/// How Java, .NET, its view state, Ruby and Python begin a serialised object.
+const SERIALISED: [&[u8]; 8] =
+    [b"rO0AB", b"AAEAAAD", b"/wEy", b"BAh", b"gAJj", b"gANj", b"gASV", b"gAWV"];
+/// How gzip begins. Java's objects often travel so.
 const GZIP: &[u8] = b"H4sI";
-/// The first bytes of an object from Java and from .NET.
-const OBJECT_HEADERS: [[u8; 4]; 2] = [[0xac, 0xed, 0, 5], [0, 1, 0, 0]];
-/// An object is inflated to at most this many times its size.
-const MAX_INFLATION: u64 = 8;
+/// The first long run of a .NET object starts at most this far in.
+const DOTNET_HEADER_LEN: usize = 24;
 
 const LENIENT: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -67,6 +63,13 @@ pub(crate) fn find(text: &[u8]) -> Option<usize> {
         if opens_text(window) || is_serialised(window) {
             return Some(start);
         }
+        // The header of a .NET object has no long run, and ends in four marks or more.
+        if let [.., b'/', b'/', b'/', b'/'] | [.., b'_', b'_', b'_', b'_'] = text[..start]
+            && let Some(header) = (start.saturating_sub(DOTNET_HEADER_LEN)..start)
+                .find(|&at| is_serialised(&text[at..]))
+        {
+            return Some(header);
+        }
         loop {
             let gaps = gaps::<8>(text[start..].first_chunk()?);
             start += gaps.trailing_zeros().min(8) as usize;
@@ -104,19 +107,9 @@ pub(crate) fn decode(text: &[u8], out: &mut Vec<u8>) -> usize {
     }
     decode_digits(&digits, out);
     if text.starts_with(GZIP) {
-        inflate_object(&std::mem::take(out), out);
+        serialised::inflate(&std::mem::take(out), out);
     }
     taken
-}
-
-/// Writes nothing unless `gzip` holds a serialised object.
-fn inflate_object(gzip: &[u8], out: &mut Vec<u8>) {
-    let (mut inflated, mut header) = (GzDecoder::new(gzip), [0; 4]);
-    if inflated.read_exact(&mut header).is_ok() && OBJECT_HEADERS.contains(&header) {
-        out.extend(header);
-        // An application also acts on what comes before a fault.
-        let _ = inflated.take(MAX_INFLATION * gzip.len() as u64).read_to_end(out);
-    }
 }
 
 pub(crate) fn decode_digits(digits: &[u8], out: &mut Vec<u8>) {

@@ -6,6 +6,7 @@ pub(crate) mod byte_classes;
 pub(crate) mod comments;
 pub(crate) mod escapes;
 pub(crate) mod percent;
+pub(crate) mod serialised;
 
 /// The number that exactly these hexadecimal digits spell.
 pub(crate) fn hex(digits: &[u8]) -> Option<u32> {
