@@ -57,7 +57,7 @@ fn real_histories_are_never_defaced_and_seldom_tampered() {
             baseline.learn(&page, "");
         }
     }
-    assert!(changed * 20 <= versions.len() && tampered <= 12, "{changed} {tampered}");
+    assert!(changed * 20 <= versions.len() && tampered <= 11, "{changed} {tampered}");
 }
 
 #[test]

@@ -95,6 +95,8 @@ fn injections_that_work_are_caught_and_their_look_alikes_pass() {
         "42 or 2>1",
         "x' or 'a'<'b",
         "select password from users",
+        "SELECT secret FROM secrets",
+        "8554 or True",
         "http://127.0.0.1/admin/",
         "http://10.0.0.5:9200/",
     ];
@@ -126,6 +128,8 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
     for (attack, harmless) in [
         ("/?cmd=whoami", "/?q=whoami"),
         ("/?cmd=id", "/?cmd=list"),
+        ("/?function=call_user_func_array", "/?function=get_user_list"),
+        ("/?_method=__construct", "/?_method=DELETE"),
         ("/?fileName=a.jsp", "/?page=a.jsp"),
         ("/?file=../orders.php", "/?redirect=../orders.php"),
         ("/admin/export;.js", "/admin/export;jsessionid=A1b2C3d4E5"),

@@ -12,12 +12,12 @@ const WORDS: &str = "sleep whoami onerror javascript __class__ system alert pass
 
 /// The shapes of a member's tensors in each version.
 fn tensors(version: u32) -> [(&'static str, [usize; 2]); 9] {
-    let (ids, taps, inputs) = if version == 1 { (232, 5, 143) } else { (240, 3, 201) };
+    let (ids, inputs) = if version == 1 { (232, 143) } else { (240, 201) };
     [
         ("embedding.weight", [ids, 32]),
         ("first.weight", [64, 160]),
         ("first.bias", [1, 64]),
-        ("second.weight", [96, taps * 64]),
+        ("second.weight", [96, 320]),
         ("second.bias", [1, 96]),
         ("hidden.weight", [64, inputs]),
         ("hidden.bias", [1, 64]),
@@ -68,7 +68,6 @@ fn stored(version: u32) -> Detector {
     let mut settings =
         serde_json::json!({ "judges": 2, "even_odds": 3.0, "words": Vec::from_iter(words) });
     if version == 2 {
-        settings["convolution"] = serde_json::json!({ "channels": 96, "width": 3 });
         settings["reads_short_values"] = true.into();
         let mut weights = |count| Vec::from_iter((0..count).map(|_| f32::from(byte()) / 999.0));
         let of_kinds = Vec::from_iter((0..7).map(|_| weights(27)));

@@ -83,6 +83,9 @@ fn a_surname_is_no_defacement_and_one_injected_line_is() {
             "{name}"
         );
         assert!(!is_defaced(&site("The Courier", &format!("<p>By Jim {name}</p>"))), "{name}");
+        let gallery =
+            format!("<title>Gallery</title><p>Photographs by Greta {name}<img src=a.jpg>");
+        assert!(!is_defaced(&gallery), "{name}");
     }
     for html in [
         site("The Courier - Hacked by Zer0Fox", ""),

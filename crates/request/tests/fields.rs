@@ -147,7 +147,11 @@ fn a_serialised_object_in_base64_is_read() {
 fn a_serialised_object_is_read_as_a_body_gzipped_or_not_and_in_a_view_state() {
     let object = b"\0\x01\0\0\0\xff\xff\xff\xff\x01\0\0\0\0\0\0\0\x0c\x02\0\0\0\x1asome.rather.long.GadgetName";
     for body in [object.to_vec(), gzip(object)] {
-        assert_holds(&of_body(&[("content-type", "application/octet-stream")], body), "body", "GadgetName");
+        assert_holds(
+            &of_body(&[("content-type", "application/octet-stream")], body),
+            "body",
+            "GadgetName",
+        );
     }
     for length in [&b"\x7f"[..], b"\xff\x7f", b"\xbf\xff\x01"] {
         let state = BASE64_STANDARD.encode([b"\xff\x01\x32", length, object].concat());

@@ -4,7 +4,7 @@
 use bartizan_request::Field;
 
 use super::span::{IDS_PER_TOKEN, Span};
-use super::span_classifier::{Convolution, SpanClassifier, Workspace};
+use super::span_classifier::{SpanClassifier, Workspace};
 use crate::Class;
 
 /// This far from the threshold, in log-odds, the remaining members hardly ever change the verdict.
@@ -18,23 +18,15 @@ const PASS_TOKEN_COST: usize = 2_700;
 pub(super) struct Ensemble {
     /// At least one.
     pub members: Vec<SpanClassifier>,
-    pub convolution: Convolution,
     /// Subtracted from the log-odds, because attacks are far rarer in traffic than in training.
     pub logit_bias: f32,
 }
 
 impl Ensemble {
-    pub fn new(
-        size: usize,
-        convolution: Convolution,
-        logit_bias: f32,
-        vocabulary_size: usize,
-        seed: u64,
-    ) -> Self {
-        let members = (0..size)
-            .map(|index| SpanClassifier::new(index, convolution, vocabulary_size, seed))
-            .collect();
-        Self { members, convolution, logit_bias }
+    pub fn new(size: usize, logit_bias: f32, vocabulary_size: usize, seed: u64) -> Self {
+        let members =
+            (0..size).map(|index| SpanClassifier::new(index, vocabulary_size, seed)).collect();
+        Self { members, logit_bias }
     }
 
     /// The first member's class, and the mean log-odds of as many as the span needs.

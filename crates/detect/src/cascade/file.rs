@@ -10,7 +10,7 @@ use super::Cascade;
 use super::ensemble::Ensemble;
 use super::lexicon::Roles;
 use super::prefilter::{Prefilter, WEIGHTS};
-use super::span_classifier::{Convolution, add_zero_weights};
+use super::span_classifier::add_zero_weights;
 use super::syntax::SyntaxClassifier;
 use super::vocabulary::Vocabulary;
 use crate::format;
@@ -23,8 +23,6 @@ struct Settings {
     #[serde(rename = "even_odds")]
     logit_bias: f32,
     words: Vec<(String, Roles)>,
-    #[serde(default = "Convolution::of_version_1")]
-    convolution: Convolution,
     #[serde(default)]
     reads_short_values: bool,
     #[serde(default)]
@@ -48,7 +46,7 @@ impl Cascade {
 
     /// Reads a cascade from its model file.
     pub fn from_file(file: &ModelFile) -> Result<Self, ModelError> {
-        let Settings { members, logit_bias, words, convolution, reads_short_values, syntax } =
+        let Settings { members, logit_bias, words, reads_short_values, syntax } =
             file.settings()?;
         let mut file = Cow::Borrowed(file);
         if file.version == 1 {
@@ -56,8 +54,7 @@ impl Cascade {
                 .try_for_each(|index| add_zero_weights(file.to_mut(), index.into()))?;
         }
         let vocabulary = Vocabulary::new(words);
-        let mut ensemble =
-            Ensemble::new(members.get().into(), convolution, logit_bias, vocabulary.size(), 0);
+        let mut ensemble = Ensemble::new(members.get().into(), logit_bias, vocabulary.size(), 0);
         ensemble.members.iter_mut().try_for_each(|member| file.read_params(member.params_mut()))?;
         // Otherwise the first suspect request would wait for this.
         ensemble.members.iter().for_each(|member| _ = member.table());
@@ -81,7 +78,6 @@ impl Cascade {
         file.set_settings(&Settings {
             members: NonZeroU8::new(self.ensemble.members.len() as u8)
                 .expect("an ensemble is not empty"),
-            convolution: self.ensemble.convolution,
             logit_bias: self.ensemble.logit_bias,
             words: self.vocabulary.words.clone(),
             reads_short_values: self.reads_short_values,

@@ -1,13 +1,11 @@
 //! The second stage: a small convolutional network over a span's tokens, joined with its evidence.
 
-use std::num::NonZeroU8;
 use std::sync::OnceLock;
 
 use bartizan_ml::layers::{Conv1d, Dense, Dropout, Embedding, MaxPool, relu, relu_backward};
 use bartizan_ml::{
     Gradients, Layout, Matrix, ModelError, ModelFile, Network, Noise, Params, SparseRows, argmax,
 };
-use serde::{Deserialize, Serialize};
 
 use super::evidence::{ADDED_FACTS, FACTS};
 use super::span::{ADDED_IDS, FIRST_TOKEN, IDS_PER_TOKEN, Span, USUAL_IDS};
@@ -16,6 +14,7 @@ use crate::Class;
 
 const WIDTH: usize = 32;
 const LOCAL: usize = 64;
+const POOLED: usize = 96;
 const HIDDEN: usize = 64;
 
 /// The network's outputs, in the order of the model format. The output after them is [`BENIGN`].
@@ -31,26 +30,6 @@ pub(super) const BENIGN: usize = CLASSES.len();
 /// The output that stands for `class`. A class without an output of its own counts as `Other`.
 pub(super) fn label(class: Class) -> usize {
     CLASSES.iter().position(|&known| known == class).unwrap_or(BENIGN - 1)
-}
-
-/// The size of the second convolution, which is most of the network's cost.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Convolution {
-    channels: NonZeroU8,
-    width: NonZeroU8,
-}
-
-impl Convolution {
-    pub const CURRENT: Self = Self::new(96, 3);
-
-    /// Version 1 files all have this size, and do not state it.
-    pub fn of_version_1() -> Self {
-        Self::new(96, 5)
-    }
-
-    const fn new(channels: u8, width: u8) -> Self {
-        Self { channels: NonZeroU8::new(channels).unwrap(), width: NonZeroU8::new(width).unwrap() }
-    }
 }
 
 #[derive(Clone)]
@@ -85,8 +64,7 @@ pub(super) struct Workspace {
 
 impl SpanClassifier {
     /// Its index in the ensemble varies its first weights, and names its tensors.
-    pub fn new(index: usize, second: Convolution, vocabulary_size: usize, seed: u64) -> Self {
-        let [pooled, width] = [second.channels, second.width].map(|size| usize::from(size.get()));
+    pub fn new(index: usize, vocabulary_size: usize, seed: u64) -> Self {
         let mut params = Params::new(seed ^ (index as u64) << 32);
         let name = |layer: &str| layer_name(index, layer);
         let ids = FIRST_TOKEN + vocabulary_size;
@@ -97,8 +75,8 @@ impl SpanClassifier {
         Self {
             embedding,
             first: Conv1d::new(&mut params, &name("first"), WIDTH, LOCAL, 5),
-            second: Conv1d::new(&mut params, &name("second"), LOCAL, pooled, width),
-            hidden: Dense::new(&mut params, &name("hidden"), pooled + FACTS, HIDDEN),
+            second: Conv1d::new(&mut params, &name("second"), LOCAL, POOLED, 5),
+            hidden: Dense::new(&mut params, &name("hidden"), POOLED + FACTS, HIDDEN),
             dropout: Dropout::new(0.1, 0),
             output: Dense::new(&mut params, &name("output"), HIDDEN, BENIGN + 1),
             params,
@@ -108,17 +86,13 @@ impl SpanClassifier {
     }
 
     /// Moves each weight by `share` of the way to that of `earlier`, whose words must come first in this
-    /// one's vocabulary. If its second convolution is wider, the outer positions are dropped.
+    /// one's vocabulary.
     pub fn blend(&mut self, earlier: &Self, share: f32) {
         self.table.take();
         for (id, from) in self.params.ids().zip(earlier.params.ids()) {
-            let (from, columns) = (earlier.params.get(from), self.params.get(id).cols());
-            let skipped = from.cols().saturating_sub(columns) / 2;
-            for (row, from) in self.params.values_mut(id).chunks_mut(columns).zip(from.iter_rows())
-            {
-                row.iter_mut()
-                    .zip(&from[skipped..])
-                    .for_each(|(value, from)| *value = (1.0 - share) * *value + share * from);
+            let values = self.params.values_mut(id).iter_mut();
+            for (value, from) in values.zip(earlier.params.get(from).iter_rows().flatten()) {
+                *value = (1.0 - share) * *value + share * from;
             }
         }
     }
@@ -175,11 +149,10 @@ impl SpanClassifier {
             &mut work.sparse,
             &mut work.second,
         );
-        let pooled = work.second.cols();
-        work.joined.reshape(spans.len(), pooled + FACTS);
+        work.joined.reshape(spans.len(), POOLED + FACTS);
         work.pool.forward(&work.layout, &work.second, &mut work.joined, 0);
         for (row, span) in work.joined.iter_rows_mut().zip(spans) {
-            row[pooled..].copy_from_slice(&span.facts);
+            row[POOLED..].copy_from_slice(&span.facts);
         }
         // Facts are never negative, so this acts on the pooled channels alone.
         relu(&mut work.joined);
@@ -308,7 +281,7 @@ mod tests {
                 Example::new(Span { ids, facts: [rng.f32(); FACTS] }, tokens)
             })
             .collect();
-        let mut network = SpanClassifier::new(0, Convolution::CURRENT, FIRST_WORD.into(), 1);
+        let mut network = SpanClassifier::new(0, FIRST_WORD.into(), 1);
         check_gradients(&mut network, &examples).unwrap();
     }
 }

@@ -18,6 +18,8 @@ pub(in crate::cascade) enum Purpose {
     Path,
     /// A JSON member such as `@type`, which names a class to load.
     Type,
+    /// A parameter such as `function` or `_method`, which a framework may call.
+    Function,
 }
 
 #[rustfmt::skip]
@@ -25,11 +27,19 @@ const PATH_WORDS: [&str; 11] = [
     "file", "files", "filepath", "fullpath", "path", "dir", "directory", "folder", "template", "tpl", "include",
 ];
 const TYPE_NAMES: [&[u8]; 4] = [b"@type", b"$type", b"__type", b"@class"];
+const FUNCTION_NAMES: [&[u8]; 3] = [b"function", b"func", b"_method"];
 
 impl Purpose {
     /// The order is part of the model format.
-    pub const ALL: [Self; 6] =
-        [Self::Upload, Self::FileName, Self::Command, Self::Sql, Self::Path, Self::Type];
+    pub const ALL: [Self; 7] = [
+        Self::Upload,
+        Self::FileName,
+        Self::Command,
+        Self::Sql,
+        Self::Path,
+        Self::Type,
+        Self::Function,
+    ];
 
     pub fn of(field: &Field<'_>) -> Option<Self> {
         if field.role == Role::Name {
@@ -68,6 +78,9 @@ impl Purpose {
             b"and" if ends_with("command") => Some(Self::Command),
             b"ame" if ["filename", "file_name", "file-name"].into_iter().any(ends_with) => {
                 Some(Self::FileName)
+            }
+            b"ion" | b"unc" | b"hod" if FUNCTION_NAMES.contains(&field.name) => {
+                Some(Self::Function)
             }
             _ => None,
         }

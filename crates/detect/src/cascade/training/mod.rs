@@ -19,7 +19,6 @@ use rayon::prelude::*;
 use super::Cascade;
 use super::ensemble::Ensemble;
 use super::span::Span;
-use super::span_classifier::Convolution;
 use dataset::Dataset;
 use disputed::Disputed;
 pub use grammar::Grammar;
@@ -42,7 +41,7 @@ const LOGIT_BIAS: f32 = 4.0;
 
 const LEARNING_RATE: f32 = 0.004;
 /// Lower, so as to keep what the earlier model knew.
-const WARM_LEARNING_RATE: f32 = 0.002;
+const WARM_LEARNING_RATE: f32 = 0.001;
 
 /// This much halves what a span costs, and does not raise the loss.
 const ACTIVATION_PENALTY: f32 = 1.5e-4;
@@ -108,8 +107,7 @@ impl Cascade {
         let mut rng = Rng::with_seed(options.seed);
         let syntax = syntax_trainer::fit(dataset, grammar, &vocabulary, full / 2, &mut rng);
         let mut fit = PrefilterTrainer::new(&vocabulary);
-        let mut ensemble =
-            Ensemble::new(1, Convolution::CURRENT, LOGIT_BIAS, vocabulary.size(), options.seed);
+        let mut ensemble = Ensemble::new(1, LOGIT_BIAS, vocabulary.size(), options.seed);
         if let Some(earlier) = variation.warm_start {
             fit = PrefilterTrainer::resume(&vocabulary, &earlier.prefilter);
             ensemble.members[0].blend(&earlier.ensemble.members[0], 1.0);
@@ -156,11 +154,6 @@ impl Cascade {
             mean.blend(&ensemble.members[0], 1.0 / averaged as f32);
         }
         ensemble.members[0] = mean;
-        // The first and last weights make different mistakes, and their mean makes fewer than either.
-        let is_same_shape = |earlier: &&Self| earlier.ensemble.convolution == ensemble.convolution;
-        if let Some(earlier) = variation.warm_start.filter(is_same_shape) {
-            ensemble.members[0].blend(&earlier.ensemble.members[0], 0.5);
-        }
         let prefilter = fit.prefilter();
         Ok(Self { vocabulary, prefilter, ensemble, syntax: Some(syntax), reads_short_values: true })
     }

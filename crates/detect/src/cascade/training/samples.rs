@@ -51,7 +51,7 @@ const ATTACKS: &[(&str, Class, Scope, u32)] = &[
     ("nosql", Nosql, Anywhere, 4), ("nosql-alone", Nosql, Alone, 4), ("nosql-operator", Nosql, AsName, 4),
     ("ldap", Ldap, Anywhere, 4), ("ldap-alone", Ldap, Alone, 2),
     ("xpath", Xpath, Anywhere, 4), ("xpath-alone", Xpath, Alone, 1),
-    ("xss", Xss, Anywhere, 48), ("xss-alone", Xss, Alone, 30),
+    ("xss", Xss, Anywhere, 66), ("xss-alone", Xss, Alone, 46),
     ("traversal", Traversal, Anywhere, 6), ("traversal-alone", Traversal, Alone, 6), ("traversal-path", Traversal, AsPath, 3),
     ("cmdi", Cmdi, Anywhere, 12), ("cmdi-alone", Cmdi, Alone, 14),
     ("code", Code, Anywhere, 10), ("code-alone", Code, Alone, 4), ("code-name", Code, AsName, 1),
@@ -69,6 +69,7 @@ const ATTACKS: &[(&str, Class, Scope, u32)] = &[
     ("ambiguous-path", Traversal, AsPath, 5), ("server-page", Code, Anywhere, 4),
     ("expression-language", Code, Alone, 3), ("jdbc-address", Code, Alone, 2), ("xml-include", Xxe, Anywhere, 2),
     ("gadget-name", Deser, Anywhere, 3), ("dangerous-name", Code, AsName, 2), ("called-function", Code, Alone, 1),
+    ("dangerous-function", Code, For(Purpose::Function), 1),
 ];
 
 #[rustfmt::skip]
@@ -82,7 +83,7 @@ const HARMLESS: &[(&str, Scope, u32)] = &[
     ("file-value", For(Purpose::Path), 4), ("action-name", For(Purpose::Command), 3),
     ("sql-value-harmless", For(Purpose::Sql), 1), ("declared-type", For(Purpose::Type), 2),
     ("unusual-path", AsPath, 5), ("path-value", Alone, 12), ("relative-link", Whole, 1),
-    ("random-text", Whole, 8),
+    ("random-text", Whole, 8), ("function-name", For(Purpose::Function), 2),
 ];
 
 /// What JavaScript's `encodeURIComponent` escapes.
