@@ -25,6 +25,8 @@ const IGNORED_WITH_VALUE: &str = "-o -w -m -c -D -x --output --write-out --max-t
 pub enum CurlError {
     #[error("a quote in the command is never closed")]
     OpenQuote,
+    #[error("these lines are neither a curl command nor a URL: use a browser's \"Copy as cURL\"")]
+    NotACommand,
     #[error("the command has no URL")]
     NoUrl,
     #[error("the command has a second URL, {0:?}: is a quote missing?")]
@@ -61,6 +63,9 @@ impl CurlRequest {
     pub fn parse(text: &str) -> Result<Self, CurlError> {
         let (text, mut command) = (text.trim(), Command::default());
         if !matches!(text.split_whitespace().next(), Some("curl" | "curl.exe")) {
+            if text.contains('\n') {
+                return Err(CurlError::NotACommand);
+            }
             return Command { url: Some(text.into()), ..command }.into_request();
         }
         let mut words = shell_words::split(text).ok_or(CurlError::OpenQuote)?;

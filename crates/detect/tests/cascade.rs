@@ -134,6 +134,7 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
         ("/?file=../orders.php", "/?redirect=../orders.php"),
         ("/admin/export;.js", "/admin/export;jsessionid=A1b2C3d4E5"),
         ("/?logPath=../orders.php", "/?profile=../orders.php"),
+        ("/?path=a%5C..%5C..%5COrders.ASPX", "/?path=../images/a.png"),
     ] {
         assert!(is_flagged(&detector, attack, None), "{attack}");
         assert!(!is_flagged(&detector, harmless, None), "{harmless}");

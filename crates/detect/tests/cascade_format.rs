@@ -12,7 +12,7 @@ const WORDS: &str = "sleep whoami onerror javascript __class__ system alert pass
 
 /// The shapes of a member's tensors in each version.
 fn tensors(version: u32) -> [(&'static str, [usize; 2]); 9] {
-    let (ids, inputs) = if version == 1 { (232, 143) } else { (240, 201) };
+    let (ids, inputs) = if version == 1 { (232, 143) } else { (240, 202) };
     [
         ("embedding.weight", [ids, 32]),
         ("first.weight", [64, 160]),
@@ -46,14 +46,14 @@ const JUDGED: [(&str, usize, f32); 10] = [
 
 /// A parameter's name and value, and its scores in version 2: of a span, and of what would run.
 const JUDGED_BY_NAME: [(&str, &str, &[f32]); 8] = [
-    ("a", "1;if true; then env i${x}d>b; fi #c", &[0.66155]),
-    ("a", "b\";f(){ $(rev<<<di);};f|c'a't;\"", &[0.67939]),
-    ("a", "42 or not x between 1 and abs(2)--", &[0.59305]),
-    ("a", "x' union select 1,'b' from t where c glob '*", &[0.63608]),
-    ("cmd", "whoami", &[0.57961]),
-    ("fileName", "a.php", &[0.55767]),
-    ("a.path", "../../etc/a.conf", &[0.54919]),
-    ("sql", "select 1", &[0.57078]),
+    ("a", "1;if true; then env i${x}d>b; fi #c", &[0.63577, 0.83626]),
+    ("a", "b\";f(){ $(rev<<<di);};f|c'a't;\"", &[0.44214, 0.82729]),
+    ("a", "42 or not x between 1 and abs(2)--", &[0.66725, 0.83598]),
+    ("a", "x' union select 1,'b' from t where c glob '*", &[0.66486, 0.77924]),
+    ("cmd", "whoami", &[0.56014]),
+    ("fileName", "a.php", &[0.53427]),
+    ("a.path", "../../etc/a.conf", &[0.57148]),
+    ("sql", "select 1", &[0.54630, 0.59324]),
 ];
 
 /// Written as that version writes it, with arbitrary weights, since trained ones take a megabyte.

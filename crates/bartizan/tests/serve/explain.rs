@@ -67,3 +67,12 @@ fn it_reads_a_curl_command_and_a_value_and_knows_monitor_mode() {
         "{said}"
     );
 }
+
+#[test]
+fn a_pasted_http_request_is_not_taken_for_a_url() {
+    let firewall = Firewall::before(&Application::start(), "");
+    let output =
+        firewall.attempt(&["explain", "POST / HTTP/1.1\r\nHost: shop.example\r\n\r\nq=tea"]);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("neither a curl command nor a URL"));
+}

@@ -68,7 +68,8 @@ fn changes_query(value: &[u8], query: &Injection, is_new: &dyn Fn(u8) -> bool) -
                 || !is_one_of(last_word, COMPARATIVES)
         }
         Kind::SqlAfterNumber => {
-            has(sql::COMPARISON | sql::CALL)
+            (has(sql::COMPARISON) && !is_query_string(value))
+                || has(sql::CALL)
                 || is_cut_off
                 || (value.contains(&b'*') && !has(sql::ONLY_CONSTANTS))
         }
@@ -82,6 +83,17 @@ fn changes_query(value: &[u8], query: &Injection, is_new: &dyn Fn(u8) -> bool) -
                     | sql::STACKED)
         }
     }
+}
+
+/// `42&id=7` comes from a link that was encoded twice.
+fn is_query_string(value: &[u8]) -> bool {
+    let is_plain = |word: &[u8]| word.iter().all(u8::is_ascii_alphanumeric);
+    let is_pair = |pair: &[u8]| {
+        pair.first().is_some_and(u8::is_ascii_alphabetic)
+            && pair.splitn(2, |&byte| byte == b'=').all(is_plain)
+    };
+    let mut parts = value.split(|&byte| byte == b'&');
+    parts.next().is_some_and(is_plain) && parts.all(is_pair)
 }
 
 fn runs_program(value: &[u8], command: &Injection, is_new: &dyn Fn(u8) -> bool) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// The roles that the lexers ask about, which are the first in [`ROLE_NAMES`].
+/// The roles that the lexers ask about, each numbered by its place in [`ROLE_NAMES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     SqlProbe,
@@ -22,6 +22,7 @@ pub(super) enum Role {
     SqlFunction,
     SqlWord,
     Prose,
+    ScriptExtension = 19,
 }
 
 /// The sections of `lexicon.txt`, the most telling first. The order is part of the model format.

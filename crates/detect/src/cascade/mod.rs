@@ -13,6 +13,7 @@ mod span_classifier;
 mod syntax;
 mod tokens;
 mod training;
+mod traversal;
 mod vocabulary;
 
 use std::cell::RefCell;
@@ -30,7 +31,7 @@ use tokens::Tokens;
 pub use training::{Grammar, TrainError, TrainOptions, Variation};
 use vocabulary::Vocabulary;
 
-use crate::Hit;
+use crate::{Class, Hit};
 
 /// A prefilter and the span classifiers behind it.
 pub struct Cascade {
@@ -75,7 +76,9 @@ impl Cascade {
         SCRATCH.with_borrow_mut(|(tokens, workspace)| {
             tokens.read(field.text, &self.vocabulary);
             field.charge(tokens.list.len() * TOKEN_COST);
+            let mut is_suspect = false;
             self.prefilter.windows(&tokens.list, prefilter::THRESHOLD, has_purpose, |suspect| {
+                is_suspect = true;
                 if !field.charge(SPAN_COST + suspect.len() * SPAN_TOKEN_COST) {
                     return;
                 }
@@ -88,6 +91,9 @@ impl Cascade {
                 report(class, odds - self.ensemble.logit_bias, window.bytes());
             });
             let Some(classifier) = &self.syntax else { return };
+            if is_suspect && traversal::leaves_folder(field, &self.vocabulary) {
+                report(Class::Traversal, traversal::ODDS, 0..field.text.len());
+            }
             let (value, mut found) =
                 (Window { text: field.text, tokens: &tokens.list }, Vec::new());
             field.charge(syntax::read(value, &self.vocabulary, &mut found) * PARSED_BYTE_COST);

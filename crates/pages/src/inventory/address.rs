@@ -70,6 +70,12 @@ fn base64_hash(name: &str, follows_dot: bool) -> Option<usize> {
     })
 }
 
+fn is_hex_hash(word: &str) -> bool {
+    word.len() >= 6
+        && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && word.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 /// The host and the top folder.
 pub(super) fn area(address: &str) -> String {
     let pattern = pattern(address);
@@ -94,6 +100,7 @@ pub(super) fn is_versioned(address: &str) -> bool {
     after_host.split(['/', '?', '=', '&']).any(|piece| {
         piece.bytes().filter(u8::is_ascii_digit).count() >= 4
             || piece.split('.').enumerate().any(|(at, name)| base64_hash(name, at > 0).is_some())
+            || piece.split(['.', '-']).any(is_hex_hash)
             || piece
                 .as_bytes()
                 .array_windows()

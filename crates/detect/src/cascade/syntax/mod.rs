@@ -74,8 +74,10 @@ pub(super) fn read(
     let has = |mark: u8| marks & mark != 0;
     // A substitution also runs inside double quotes, where an apostrophe is only text.
     let substitutes_in_quotes = has(SUBSTITUTION) && has(SINGLE_QUOTE);
+    // A keyword needs no gap after a number, as in `4or-1`.
+    let is_after_number = matches!(value.text, [b'0'..=b'9' | b'-', ..]);
     for (quote, is_shell, is_sql) in [
-        (None, true, has(GAP)),
+        (None, true, has(GAP) || is_after_number),
         (Some(b'\''), has(SINGLE_QUOTE), has(SINGLE_QUOTE)),
         (Some(b'"'), has(DOUBLE_QUOTE) || substitutes_in_quotes, has(DOUBLE_QUOTE)),
     ] {

@@ -329,8 +329,8 @@ mod tests {
     fn every_rule_expands_and_leaves_no_notation() {
         let grammar = Grammar::new(vec!["these are some plain words"]);
         let mut rng = Rng::with_seed(1);
-        for name in grammar.numbers.keys() {
-            let text = grammar.text(name, &mut rng);
+        for name in grammar.numbers.keys().filter(|name| **name != "it") {
+            let text = grammar.around(name, "text", &mut rng);
             assert!(!text.contains(['‹', '›']), "{name}: {text}");
         }
         assert_eq!(grammar.around("own-link", "HOST", &mut rng).matches("//HOST").count(), 1);

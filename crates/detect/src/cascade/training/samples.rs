@@ -64,7 +64,7 @@ const ATTACKS: &[(&str, Class, Scope, u32)] = &[
     ("template-injection", Ssti, Verbatim, 2), ("php-injection", Code, Verbatim, 3),
     ("upload-attack", Code, For(Purpose::Upload), 3), ("runnable-upload", Code, For(Purpose::FileName), 2),
     ("file-attack", Traversal, For(Purpose::FileName), 3), ("file-attack", Traversal, For(Purpose::Path), 5),
-    ("command-value", Cmdi, For(Purpose::Command), 3), ("sql-value-attack", Sqli, For(Purpose::Sql), 1),
+    ("command-value", Cmdi, For(Purpose::Command), 4), ("sql-value-attack", Sqli, For(Purpose::Sql), 1),
     ("loaded-class", Deser, For(Purpose::Type), 2), ("deep-traversal", Traversal, Verbatim, 6),
     ("ambiguous-path", Traversal, AsPath, 5), ("server-page", Code, Anywhere, 4),
     ("expression-language", Code, Alone, 3), ("jdbc-address", Code, Alone, 2), ("xml-include", Xxe, Anywhere, 2),
