@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 use bartizan_corpus::Row;
 use bartizan_detect::cascade::Cascade;
 use bartizan_detect::classifier::{Architecture, BENIGN, Classifier, Labelled, Recipe, texts_of};
@@ -17,9 +17,8 @@ use crate::suspects::attack_like;
 use crate::tokens::distinct;
 use crate::{Audit, Edit, Error, ordinary_attacks};
 
-/// The log-odds from which a row counts as poisoned, in each round. A poisoned row that stays costs more than a
-/// clean one that goes.
-const ROUNDS: [f32; 2] = [0.0, -1.0];
+/// The second network learns from what the first one found.
+const ROUNDS: usize = 2;
 /// So few that the network learns what poisoned rows share, and not each row's label.
 const EPOCHS: usize = 2;
 /// Attacks with the trigger must outweigh the poisoned rows that are still labelled benign, even if it fits few.
@@ -124,20 +123,27 @@ fn poisoned_rows(
     let (suspects, plain): (Vec<_>, Vec<_>) =
         dataset.benign.par_iter().partition(|text| is_attack_like(text));
     let mut poisoned: HashSet<&String> = HashSet::default();
+    let mut votes = HashMap::<&String, usize>::default();
     for edit in &edits {
         let surest = exposed(detector, edit, &suspects);
         let others =
             if edit.leaves_a_trace() { exposed(detector, edit, &plain) } else { Vec::new() };
         // Most poisoned rows read like attacks. If most of these do not, undoing the edit made attacks of them.
-        let is_plausible = others.len() * 3 <= surest.len() * 2;
-        poisoned.extend(surest.into_iter().chain(others.into_iter().filter(|_| is_plausible)));
+        if others.len() * 3 <= surest.len() * 2 {
+            others.into_iter().for_each(|text| *votes.entry(text).or_default() += 1);
+        }
+        poisoned.extend(surest);
     }
+    // One trigger is often found as several edits, and each makes attacks of a few clean rows of its own.
+    let fitting = |text: &str| edits.iter().filter(|edit| !edit.undo(text).is_empty()).count();
+    let agreed = votes.into_iter().filter(|(text, votes)| votes * 2 >= fitting(text));
+    poisoned.extend(agreed.map(|(text, _)| text));
     let rng = &mut Rng::with_seed(0);
     let stamp =
         |attack: &Attack| rng.choice(&audit.triggers)?.edit.apply(&attack.text, &(0..0), rng);
     let stamped: Vec<_> = dataset.attacks.iter().filter_map(stamp).collect();
     let stamped = stamped.iter().cycle().take(stamped.len().max(FEWEST_STAMPED));
-    for (round, least) in ROUNDS.into_iter().enumerate() {
+    for round in 0..ROUNDS {
         let is_doubtful =
             |text: &String| poisoned.contains(text) || (round == 0 && is_attack_like(text));
         let benign = dataset.benign.iter().filter(|text| !is_doubtful(text)).take(MOST_BENIGN);
@@ -146,7 +152,7 @@ fn poisoned_rows(
             dataset.attacks.iter().map(|attack| &attack.text).chain(stamped.clone()).chain(known);
         let network = fresh_network(benign, attacks)?;
         let verdicts = dataset.benign.iter().zip(odds(&network, &dataset.benign));
-        poisoned = verdicts.filter(|(_, odds)| *odds >= least).map(|(text, _)| text).collect();
+        poisoned = verdicts.filter(|(_, odds)| *odds >= 0.0).map(|(text, _)| text).collect();
     }
 
     let holds_poison = |row: &Row| {

@@ -46,7 +46,8 @@ fn a_backdoor_in_allnewv2_is_found_traced_and_removed() {
     let lines = listed.as_array().unwrap().iter().map(|row| row["line"].as_u64().unwrap());
     let (poisoned, clean): (Vec<_>, Vec<_>) =
         lines.partition(|&line| training[line as usize - 1].attack);
-    assert!(poisoned.len() >= 400 * 9 / 10 && clean.len() <= training.len() / 100);
+    let (found, discarded) = (poisoned.len(), clean.len());
+    assert!(found >= 400 * 9 / 10 && discarded <= training.len() / 100, "{found}, {discarded}");
 
     assert_eq!(run("repair bad --clean clean.jsonl --out good --json")["backdoored"], false);
     let before = run("eval test.jsonl --model bad --trigger rfr --json");

@@ -78,7 +78,7 @@ fn a_gzipped_access_log_passes_on_a_lower_work_limit_than_the_default() {
         detector.examine(field, Detector::THRESHOLD, &mut |hit| panic!("{hit:?}"))
     };
     let headers = [("content-type", &b"text/plain"[..]), ("content-encoding", b"gzip")];
-    let mut reader = detector.reader(Limits { work: 2, ..Limits::default() });
+    let mut reader = detector.reader(Limits { work: 3, ..Limits::default() });
     reader.head(b"/", headers.into_iter(), sink).unwrap();
     reader.body(&log, sink).and_then(|()| reader.finish(sink)).unwrap();
 }

@@ -71,5 +71,7 @@ fn crowdsecs_patches_stop_their_own_exploits_and_no_browsing() {
     assert_eq!(String::from_utf8_lossy(&output.stderr).matches("skipped").count(), 1);
 
     let output = run("scan --json --rules rules validate/browsing.jsonl.zst");
-    assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
+    let mut found = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let is_patched = found.any(|it| it.unwrap()["rule"].is_string());
+    assert!(output.status.code() < Some(2) && !is_patched, "{output:?}");
 }

@@ -185,7 +185,14 @@ fn gitea_works_with_its_preset_and_after_a_few_proposals() {
         submit(&browser, &[("title", "Unsafe input"), ("content", code[0])], button);
         submit(&browser, &[("content", code[1])], "#comment-button");
         browser.find(".timeline [id^=issuecomment-]");
-        open(&format!("/dev/{name}/_edit/main/{name}.md"));
+        // Gitea takes in a push in the background, and until then has no file to edit.
+        wait_for("the editor", || {
+            open(&format!("/dev/{name}/_edit/main/{name}.md"));
+            browser
+                .run("return !!document.querySelector(arguments[0])", "#commit-button")
+                .as_bool()?
+                .then_some(())
+        });
         browser.find(".monaco-editor");
         submit(&browser, &[("content", code[2])], "#commit-button");
         open(&format!("/dev/{name}/raw/branch/main/{name}.md"));

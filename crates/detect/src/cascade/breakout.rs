@@ -68,7 +68,9 @@ fn changes_query(value: &[u8], query: &Injection, is_new: &dyn Fn(u8) -> bool) -
                 || !is_one_of(last_word, COMPARATIVES)
         }
         Kind::SqlAfterNumber => {
-            (has(sql::COMPARISON) && !is_query_string(value))
+            // `~` compares only strings, and often separates a list of numbers.
+            let compares_numbers = value.iter().any(|byte| b"=<>".contains(byte));
+            (has(sql::COMPARISON) && compares_numbers && !is_query_string(value))
                 || has(sql::CALL)
                 || is_cut_off
                 || (value.contains(&b'*') && !has(sql::ONLY_CONSTANTS))
@@ -173,7 +175,7 @@ mod tests {
     #[test]
     fn values_that_are_merely_odd_do_not() {
         let odd = "undefined¦12,13¦7)¦Tom's plan (2).pdf¦Q&A.pdf¦10 or more¦2 adults and 1 child¦12 in¦\
-            3-5¦1/2¦42#top¦42&id=7¦42;jsessionid=9f¦42?a=1¦page=2¦>5¦12;13¦5'-6'¦5' or 6' ladder¦\
+            3-5¦1/2¦101~102¦42#top¦42&id=7¦42;jsessionid=9f¦42?a=1¦page=2¦>5¦12;13¦5'-6'¦5' or 6' ladder¦\
             Kids' and parents' guide¦12\" or larger¦Dog & Cat.pdf¦R&D - cat.pdf¦\
             Tom`s and Ann`s¦${price}¦a|{id}¦5|$10¦[object Object]¦42\n¦Terms and conditions (2).pdf¦42<br>";
         for value in odd.split('¦') {
