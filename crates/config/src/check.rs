@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Config, ConfigError};
+use crate::{Address, Config, ConfigError};
 
 impl Config {
     /// What only a reverse proxy needs: somewhere to send each site's requests.
@@ -18,12 +18,18 @@ impl Config {
         self.check_sites()?;
         self.check_rules()?;
         let has_certificates = !self.certificate.is_empty() || self.acme.is_some();
+        let is_listened_on = |address: Address| {
+            let mut listeners = self.listen.iter().chain(self.listen_tls.iter());
+            address.0.port() != 0 && listeners.any(|listener| *listener == address)
+        };
         let header = self.client_header.as_deref().unwrap_or_default();
         let (key, problem) = if !self.listen_tls.is_empty() && !has_certificates {
             ("listen_tls", "TLS needs a certificate: add a [[certificate]] or an [acme] section")
         } else if self.listen_tls.is_empty() && has_certificates {
             let key = if self.acme.is_some() { "acme" } else { "certificate" };
             (key, "nothing listens for TLS: add `listen_tls = \"0.0.0.0:443\"` at the top")
+        } else if self.admin.is_some_and(is_listened_on) {
+            ("admin", "the site listens there too: give the dashboard another port")
         } else if self.mirror && self.forward_auth.is_some() {
             ("mirror", "`mirror` and `forward_auth` are different roles: remove one")
         } else if self.proxy_protocol && self.trusted_proxies.is_empty() {

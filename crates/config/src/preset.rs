@@ -65,7 +65,7 @@ impl Preset {
 
     /// Where its exclusions say that they are written.
     pub fn origin(self) -> String {
-        format!("the {self:?} preset")
+        format!("the {} preset", self.name())
     }
 
     /// Requests that are typical of its application. They are written as exclusions, and exclude nothing.

@@ -64,7 +64,8 @@ impl Inspection {
 
     fn with_rules(route: &Route<'_>, rules: Matches<Rule>) -> Self {
         let reader = route.reader();
-        let check = route.policy.profile.as_ref().map(|profile| Check::new(profile, route.head()));
+        let profile = route.policy.profile.as_ref().filter(|_| route.is_profiled);
+        let check = profile.map(|profile| Check::new(profile, route.head()));
         let mut worst = WorstSpan::new(route, route.exclusions());
         check.iter().flat_map(Check::path_breaches).for_each(|breach| worst.note_breach(&breach));
         let (counted, credentials) = (CountedValues::for_rules(&rules), Default::default());

@@ -44,6 +44,8 @@ pub struct Route<'a> {
     pub site: &'a Site,
     /// The local address of the request's connection. A link to it leads to the site itself.
     pub listener: Option<SocketAddr>,
+    /// Whether the profile checks it.
+    pub is_profiled: bool,
     pub(crate) policy: &'a Policy,
     host: &'a [u8],
     request: RequestHead<'a>,
@@ -151,7 +153,7 @@ impl Policy {
                 }
             }
         }
-        Route { site, listener: None, policy: self, host, request, rivals }
+        Route { site, listener: None, is_profiled: true, policy: self, host, request, rivals }
     }
 
     /// Sites for the exact host, then for each wildcard from the longest, then for any host.

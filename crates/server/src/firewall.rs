@@ -127,6 +127,7 @@ impl Firewall {
         route.listener = peer.local;
         let mut transaction = Transaction::new(&self.state, settings, route.site.index, Some(head));
         (transaction.client, transaction.body_seen) = (sender.address(), body_seen);
+        route.is_profiled = transaction.is_traffic;
         transaction.site.metrics.requests.inc_by(transaction.is_traffic.into());
 
         if let Some(address) = settings.https_address(&transaction.site, peer, trust, head) {

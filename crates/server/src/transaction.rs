@@ -33,7 +33,7 @@ pub struct Transaction<'a> {
     /// `None` if it could not be read.
     head: Option<&'a Head<'a>>,
     pub body_seen: bool,
-    /// False for the watcher's own fetches, which are neither counted nor learned from.
+    /// False for the watcher's own fetches, which are not counted, and which the profile ignores.
     pub is_traffic: bool,
     /// The shield of its page.
     pub guard: Option<Arc<Guard>>,

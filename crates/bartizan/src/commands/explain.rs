@@ -95,5 +95,6 @@ fn sentence(event: &Event) -> String {
         }
         Detail::Message(message) => message.clone(),
     };
-    format!("{start} ({}): {cause}", event.reason.as_str())
+    let rule = event.rule.as_ref().map_or(String::new(), |rule| format!(" by the rule {rule}"));
+    format!("{start}{rule} ({}): {cause}", event.reason.as_str())
 }

@@ -42,6 +42,8 @@ fn its_verdict_is_that_of_serve_and_it_sends_and_stores_nothing() {
     assert_eq!([origin(0), origin(1)], [None, Some("bartizan.toml, line 2")]);
     assert!(origin(2).unwrap().starts_with("the stored exclusion"));
     assert!(explained[4].1["events"].to_string().contains("old"));
+    let said = firewall.attempt(&["explain", "/xmlrpc.php"]).stdout;
+    assert!(String::from_utf8_lossy(&said).contains("by the rule old"));
     assert_eq!(field(&explained[6].1, "query:q")["text"], "tea");
 }
 

@@ -118,6 +118,7 @@ fn a_mistake_in_the_table_is_named_with_its_line() {
         ("[watch]\n\nintervall = '1m'", "line 3: unknown key `intervall`"),
         ("[watch]\npages = ['/about']", "line 2: write a page as https://HOST/PATH"),
         ("[watch]\nshield = 'shop.example'", "needs the application's answers"),
+        ("listen = 8482\nadmin = 8482", "line 2: the site listens there too"),
     ] {
         fs::write(firewall.path("bartizan.toml"), config).unwrap();
         let refusal = String::from_utf8(firewall.attempt(&["check", "--mirror"]).stderr).unwrap();

@@ -58,8 +58,10 @@ fn site(name: &str, mut group: Group<'_>) -> Site {
     if let Some(known) = &known {
         group.0.retain(|record| !record.is_normal() || known.contains(&route(record.observation)));
     }
-    let shows_queries =
-        group.normal().any(|record| record.observation.values.iter().any(|value| !value.in_body));
+    // Some logs leave queries out, but no source that shows whole requests does.
+    let shows_queries = group.normal().any(|Record { observation, .. }| {
+        observation.shows_body || observation.values.iter().any(|value| !value.in_body)
+    });
     let mut tree = tree::Tree {
         site: name,
         is_closed: known.is_some(),

@@ -86,6 +86,12 @@ fn a_request_replayed_with_one_odd_value_teaches_nothing() {
 }
 
 #[test]
+fn a_site_that_never_had_a_query_has_its_queries_checked() {
+    let visits = Vec::from_iter((0..300).map(|at| ("GET /about".to_owned(), client(at))));
+    assert!(judge(&shop::learner(&visits).profile(), "GET /about?debug=1").is_some());
+}
+
+#[test]
 fn an_odd_request_that_copies_no_other_is_learned() {
     let mut lines = beacons(201);
     lines[200] = lines[200].replace("mode=fast", "mode=idle");

@@ -105,7 +105,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 learned(endpoint)
             );
             forget(&store, thing).await?;
-            say("It is forgotten. Where the endpoint's checks cover it, it is an anomaly again.")
+            say(
+                "It is forgotten. Where the checks cover it, it is an anomaly again, and is not learned \
+                 until you run `bartizan endpoints relearn`.",
+            )
         }
         Some(Action::Relearn) => {
             let known = summary.sites.iter().map(|view| &view.site).collect();

@@ -1,3 +1,4 @@
+use bartizan_policy::Mode;
 use bartizan_server::deployment::{ConfiguredRule, Used};
 
 use super::output::hits;
@@ -18,8 +19,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn line(Used { item, usage }: &Used<ConfiguredRule>) -> String {
-    let ConfiguredRule { name, site, action, text, .. } = item;
+    let ConfiguredRule { name, site, action, text, mode, .. } = item;
     let action = action.words();
     let name = name.clone().unwrap_or_else(|| text.replace('\n', ", "));
-    format!("{action:10} {}: {name}  ({})", site.as_deref().unwrap_or("every site"), hits(usage))
+    let mode = if *mode == Mode::Monitor { "monitor mode; " } else { "" };
+    format!(
+        "{action:10} {}: {name}  ({mode}{})",
+        site.as_deref().unwrap_or("every site"),
+        hits(usage)
+    )
 }
