@@ -135,6 +135,8 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
         ("/admin/export;.js", "/admin/export;jsessionid=A1b2C3d4E5"),
         ("/?logPath=../orders.php", "/?profile=../orders.php"),
         ("/?path=a%5C..%5C..%5COrders.ASPX", "/?path=../images/a.png"),
+        ("/?return_url=javascript:openCart()", "/?clicked=javascript:openCart()"),
+        ("/?referrer=%20JavaScript:openCart()", "/?referrer=https://a.example/javascript:tips"),
     ] {
         assert!(is_flagged(&detector, attack, None), "{attack}");
         assert!(!is_flagged(&detector, harmless, None), "{harmless}");

@@ -76,11 +76,11 @@ fn a_scanner_is_stopped_early_without_its_user_agent() {
     let without_agent = |line: &String| Some(format!("{}\" \"-\"", line.rsplit_once("\" \"")?.0));
     let lines = log("scanner");
     let lines = Vec::from_iter(lines.iter().filter_map(without_agent));
-    // The file is not in order of time, so its first lines are another sample, with fewer attacks.
-    for (sample, most) in [(&lines[..], 50), (&lines[..70], 70)] {
+    // The file is not in order of time, so its first lines are another sample.
+    for sample in [&lines[..], &lines[..50]] {
         let [scanner] = hostile(sample).try_into().unwrap();
         println!("{scanner}");
-        assert!(scanner["behaviour"] == "scanning" && scanner["before"].as_u64().unwrap() < most);
+        assert!(scanner["behaviour"] == "scanning" && scanner["before"].as_u64().unwrap() < 50);
     }
 }
 

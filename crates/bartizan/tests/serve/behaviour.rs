@@ -175,6 +175,7 @@ fn a_ban_by_hand_needs_no_setting() {
     let firewall = Firewall::before(&application(), TRUSTED);
     let visit = get("/", &from("2001:db8::2"));
     firewall.run(&["bans", "add", "2001:db8::1", "--for", "2h"]);
+    assert!(firewall.run(&["bans"]).starts_with("2001:db8::/64 until"));
     firewall.wait_for_status(&visit, 403);
     assert!(firewall.ask(&visit).header("retry-after").unwrap().parse::<u32>().unwrap() > 7000);
     firewall.run(&["bans", "lift", "2001:db8::1"]);

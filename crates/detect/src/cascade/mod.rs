@@ -6,6 +6,7 @@ mod breakout;
 mod ensemble;
 mod evidence;
 mod file;
+mod fixed_rules;
 mod lexicon;
 mod prefilter;
 mod span;
@@ -13,7 +14,6 @@ mod span_classifier;
 mod syntax;
 mod tokens;
 mod training;
-mod traversal;
 mod vocabulary;
 
 use std::cell::RefCell;
@@ -31,7 +31,7 @@ use tokens::Tokens;
 pub use training::{Grammar, TrainError, TrainOptions, Variation};
 use vocabulary::Vocabulary;
 
-use crate::{Class, Hit};
+use crate::Hit;
 
 /// A prefilter and the span classifiers behind it.
 pub struct Cascade {
@@ -91,8 +91,8 @@ impl Cascade {
                 report(class, odds - self.ensemble.logit_bias, window.bytes());
             });
             let Some(classifier) = &self.syntax else { return };
-            if is_suspect && traversal::leaves_folder(field, &self.vocabulary) {
-                report(Class::Traversal, traversal::ODDS, 0..field.text.len());
+            if is_suspect && let Some(class) = fixed_rules::broken_by(field, &self.vocabulary) {
+                report(class, fixed_rules::ODDS, 0..field.text.len());
             }
             let (value, mut found) =
                 (Window { text: field.text, tokens: &tokens.list }, Vec::new());

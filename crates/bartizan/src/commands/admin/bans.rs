@@ -104,5 +104,5 @@ async fn client_admin(args: &StoreArgs, store: &Store) -> anyhow::Result<ClientA
 fn line(Restriction { client, until, cause, not_enforced }: &Restriction) -> String {
     let cause = cause.as_ref().map(|cause| format!(", for {cause}")).unwrap_or_default();
     let remark = not_enforced.map(|why| format!(", but not enforced, since {why}"));
-    format!("{client} until {until}{cause}{}", remark.unwrap_or_default())
+    format!("{} until {until}{cause}{}", Subnet::from(*client), remark.unwrap_or_default())
 }

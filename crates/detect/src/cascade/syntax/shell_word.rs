@@ -121,7 +121,7 @@ impl<'a> Parser<'a> {
                 break;
             }
             let is_host_quote = self.is_quote_closed && self.host_quote == Some(byte);
-            pieces += usize::from(!(was_in_run && is_in_run) && !is_host_quote);
+            pieces += usize::from(!(is_host_quote || was_in_run && is_in_run));
         }
         word.features |= OBFUSCATED * u32::from(pieces > 1);
         Ok(word)
