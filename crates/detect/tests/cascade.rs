@@ -135,8 +135,6 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
         ("/admin/export;.js", "/admin/export;jsessionid=A1b2C3d4E5"),
         ("/?logPath=../orders.php", "/?profile=../orders.php"),
         ("/?path=a%5C..%5C..%5COrders.ASPX", "/?path=../images/a.png"),
-        ("/?return_url=javascript:openCart()", "/?clicked=javascript:openCart()"),
-        ("/?referrer=%20JavaScript:openCart()", "/?referrer=https://a.example/javascript:tips"),
     ] {
         assert!(is_flagged(&detector, attack, None), "{attack}");
         assert!(!is_flagged(&detector, harmless, None), "{harmless}");
@@ -152,6 +150,19 @@ fn a_fields_purpose_decides_whether_a_short_value_is_an_attack() {
         ("a.png", false),
     ] {
         assert_eq!(is_flagged(&detector, "/", Some(name)), is_attack, "{name}");
+    }
+}
+
+#[test]
+fn a_script_url_with_a_tag_in_it_is_an_attack_whatever_it_calls() {
+    for (value, is_attack) in [
+        ("javascript:history.back('<shop>')", true),
+        ("https://a.example/?next=JavaScript:history.back('<shop>')", true),
+        ("javascript:history.back()", false),
+        ("JavaScript:+how+to+centre+a+<div>", false),
+    ] {
+        let target = format!("/?q={value}");
+        assert_eq!(is_flagged(&Detector::embedded(), &target, None), is_attack, "{value}");
     }
 }
 

@@ -124,7 +124,8 @@ pub(crate) fn checks(endpoint: &Endpoint) -> Vec<CheckView> {
         let needed = fit::evidence_to_close(part.parameters.len());
         (place.to_owned(), lack(endpoint.is_ready && part.is_closed, needed, endpoint.evidence()))
     });
-    views.extend(summarise("an unknown parameter", parts.collect()));
+    // An empty query closes sooner than a form, so each part tells its own wait.
+    views.extend(parts.flat_map(|part| summarise("an unknown parameter", vec![part])));
     views.sort_by_key(|view| view.waits_for.is_some());
     views
 }

@@ -1,9 +1,9 @@
-//! Texts that are an attack only because of the field that holds them. Elsewhere each is an ordinary
-//! link, and the span classifier tells the two apart too weakly to block on.
+//! Attacks that one detail tells from an ordinary link. The span classifier weighs that detail too
+//! lightly to block on.
 
 use bartizan_request::Field;
 
-use super::evidence::{FieldContext, Purpose};
+use super::evidence::Purpose;
 use super::lexicon::Role;
 use super::vocabulary::{Spelling, Vocabulary};
 use crate::Class;
@@ -16,15 +16,22 @@ pub(super) fn broken_by(field: &Field<'_>, vocabulary: &Vocabulary) -> Option<Cl
     if leaves_folder(field, vocabulary) {
         return Some(Class::Traversal);
     }
-    leads_to_script(field).then_some(Class::Xss)
+    has_markup_in_script_url(field.text).then_some(Class::Xss)
 }
 
-/// Whether `field` says where a browser was or should go, and holds a script in place of an address.
-fn leads_to_script(field: &Field<'_>) -> bool {
+/// Whether `text`, or a parameter of the address that it is, is a `javascript:` URL with a tag in
+/// it. A browser shows what such a script returns as a page of the site.
+fn has_markup_in_script_url(text: &[u8]) -> bool {
     const SCHEME: &[u8] = b"javascript:";
-    // Browsers drop the control characters in and before a scheme.
-    let visible = field.text.iter().filter(|&&byte| byte > b' ').map(u8::to_ascii_lowercase);
-    visible.take(SCHEME.len()).eq(SCHEME.iter().copied()) && FieldContext::of(field).is_link
+    // Prose and HTML have a space before their first tag or attribute.
+    let address = text.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    let opens_value = |at: usize| at == 0 || address[at - 1] == b'=';
+    let start = memchr::memchr_iter(b':', address)
+        .filter_map(|colon| (colon + 1).checked_sub(SCHEME.len()))
+        .find(|&at| address[at..][..SCHEME.len()].eq_ignore_ascii_case(SCHEME) && opens_value(at));
+    start.is_some_and(|at| {
+        address[at..].windows(2).any(|pair| pair[0] == b'<' && pair[1].is_ascii_alphabetic())
+    })
 }
 
 /// Whether `field` is an upload's name that leaves its folder, or a path that leaves it for a script.

@@ -116,8 +116,10 @@ fn the_checks_that_are_shown_as_active_are_those_that_object() {
     {
         let profile = shop::learner(&orders(0..requests, "")).profile();
         let checks = profile.overview().remove(0).endpoints.remove(0).checks;
-        let state =
-            |name: &str| checks.iter().find(|it| it.check == name).unwrap().waits_for.as_deref();
+        let state = |name: &str| {
+            let mut of_body = checks.iter().filter(|it| it.fields[0].starts_with("body"));
+            of_body.find(|it| it.check == name).unwrap().waits_for.as_deref()
+        };
         assert_eq!(
             state("a negative number").zip(state("an unknown parameter")),
             waits.map(Into::into)
