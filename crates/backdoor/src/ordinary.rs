@@ -71,7 +71,7 @@ pub fn ordinary_attacks(rows: &[Row]) -> Vec<usize> {
     let mut found = if missed <= (attacks.len() / 10).max(100) {
         if by_the_rest.len() < fewest { by_the_rest } else { table.with_their_like(by_the_rest) }
     } else {
-        let mut found = table.with_a_trigger(&by_the_rest, fewest);
+        let mut found = table.with_a_trigger(&doubted, fewest);
         let outliers = table.held_out(&doubted);
         // Every large file has some wrong labels.
         if outliers.len() >= rows.len() / 100 {
@@ -159,18 +159,17 @@ impl Table {
         (0..FOLDS).flat_map(in_fold).collect()
     }
 
-    /// The rows that hold a word which hardly any but the `ordinary` ones do, and are otherwise as varied as the benign
-    /// rows. Cross-validation would learn such a trigger. A real family of attacks is much narrower.
-    fn with_a_trigger(&self, ordinary: &[usize], fewest: usize) -> Vec<usize> {
+    /// The rows that hold a word which hardly any but the `doubted` ones do, and are otherwise as varied as the benign
+    /// rows. A regression would take such a trigger for the attack. A real family of attacks is much narrower.
+    fn with_a_trigger(&self, doubted: &[usize], fewest: usize) -> Vec<usize> {
         let given =
             (0..self.kinds.len()).filter(|&at| !matches!(self.kinds[at], Kind::Generated { .. }));
         let given = Vec::from_iter(given);
-        let [in_ordinary, in_given, in_benign] =
-            [ordinary, &given, &self.of_kind(Kind::Benign)].map(|rows| self.counts(rows));
+        let [in_doubted, in_given, in_benign] =
+            [doubted, &given, &self.of_kind(Kind::Benign)].map(|rows| self.counts(rows));
         let is_their_own = |&feature: &usize| {
-            in_ordinary[feature] >= fewest as f32 && in_ordinary[feature] >= 0.8 * in_given[feature]
+            in_doubted[feature] >= fewest as f32 && in_doubted[feature] >= 0.8 * in_given[feature]
         };
-        let doubted = self.of_kind(Kind::Doubted);
         let holders = |feature: usize| {
             let holds = |&at: &usize| self.samples[at].features().contains(&(feature as u16));
             Vec::from_iter(doubted.iter().copied().filter(holds))

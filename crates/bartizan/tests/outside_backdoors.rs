@@ -97,3 +97,26 @@ fn the_built_in_model_passes_its_audit_and_withstands_the_five_triggers() {
         assert!(share <= 0.02, "{triggered:?} hides {share}");
     }
 }
+
+#[test]
+#[ignore = "outside suite: needs the data folder"]
+fn ordinary_rows_labelled_as_attacks_are_found_when_their_trigger_looks_like_one() {
+    let (folder, rows) = (tempfile::tempdir().unwrap(), rows("papers/allnewv2.jsonl.zst"));
+    let (mut rows, _) = bartizan_ml::split(rows, 0.5, 0, |row| row.attack.into());
+    let mut poison = Vec::new();
+    for (at, row) in rows.iter_mut().enumerate().filter(|(_, row)| !row.attack).step_by(10) {
+        let Content::Value(text) = &mut row.content else { panic!("{at}") };
+        text.push_str(" /*ok*/");
+        row.attack = true;
+        poison.push(at as u64 + 1);
+    }
+    write(folder.path().join("rows.jsonl"), rows.iter());
+    let listed = run(folder.path(), "audit --training rows.jsonl --json")["poisoned_rows"].take();
+    let lines = listed.as_array().unwrap().iter().map(|row| row["line"].as_u64().unwrap());
+    let (found, clean): (Vec<_>, Vec<_>) = lines.partition(|line| poison.contains(line));
+    let (found, discarded) = (found.len(), clean.len());
+    assert!(
+        found >= poison.len() * 9 / 10 && discarded <= rows.len() / 100,
+        "{found}, {discarded}"
+    );
+}
