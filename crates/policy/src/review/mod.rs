@@ -25,6 +25,8 @@ pub use traffic::Traffic;
 /// It takes this many clients, each with this many requests, to suggest that a cookie is the site's own.
 const COOKIE_CLIENTS: usize = 3;
 const COOKIE_REQUESTS: u64 = 3;
+/// The traffic is searched once for each route, so a flood of flagged paths must not fill it.
+const MOST_ROWS_AS_TRAFFIC: usize = 10_000;
 
 /// Takes the groups of stored events one by one, and then ranks those that are not excluded yet.
 #[derive(Default)]
@@ -108,13 +110,15 @@ impl Review {
         for visit in sample.filter(|it| it.client().is_none_or(|key| !scanners.contains(&key))) {
             traffic.add_visit(sites, visit);
         }
-        for Row { events, rule } in &self.rows {
-            if standings[&*events.clients] != Standing::Scanner
-                && events.accepted >= events.rejected
-            {
-                let findings = rule.iter().flat_map(Proposal::findings);
-                findings.for_each(|finding| traffic.add_flagged(&events.site, &finding));
-            }
+        let served = self.rows.iter().filter(|it| it.events.accepted >= it.events.rejected);
+        let standings = &standings;
+        let of =
+            |standing| served.clone().filter(move |it| standings[&*it.events.clients] == standing);
+        for Row { events, rule } in
+            of(Standing::Regular).chain(of(Standing::Unknown)).take(MOST_ROWS_AS_TRAFFIC)
+        {
+            let findings = rule.iter().flat_map(Proposal::findings);
+            findings.for_each(|finding| traffic.add_flagged(&events.site, &finding));
         }
         traffic
     }

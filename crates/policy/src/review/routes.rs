@@ -34,6 +34,10 @@ struct Search<'a> {
 /// The finding's route, with a wildcard for each part that varies.
 pub(super) fn generalise(traffic: &SiteTraffic, found: &Flagged<'_>) -> String {
     let (method, field, segments) = (found.method, top_level(found.field), segments_of(found.path));
+    // A route keeps a fixed part, so there is nothing to search for.
+    if segments.len() < 2 {
+        return found.path.to_owned();
+    }
     let mut search =
         Search { traffic, method, field, segments, peers: traffic.endpoints.iter().collect() };
     let narrowest = Vec::from_iter(found.path.split('/').filter(|segment| !segment.is_empty()));
