@@ -6,6 +6,7 @@ folder and can only be read, and the programs that an injection names are stubs.
 """
 
 import contextlib
+import ctypes
 import glob
 import json
 import os
@@ -31,6 +32,7 @@ SYSTEM_PATH = "/usr/bin:/usr/sbin"
 # A stub reports on this descriptor, which a redirection or a substitution does not capture.
 REPORT = 9
 TIMEOUT_SECONDS = 2
+PR_SET_CHILD_SUBREAPER = 36
 
 STUBS = """id whoami uname hostname ls ps date uptime who w df groups printenv ifconfig netstat arch
     logname nproc tty free users hostid lscpu dir mount last dmesg touch cat head tail mkdir rm tee
@@ -75,6 +77,8 @@ def install_programs(folder: Path) -> None:
     # These bound a mutation that recurses, or writes in a loop.
     resource.setrlimit(resource.RLIMIT_NPROC, (64, 64))
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    # A dead process counts towards that bound until it is reaped, and init can be slow to do so.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def effect_of(run: Callable[[], object], folder: Path) -> str | None:
@@ -105,6 +109,9 @@ def effect_of(run: Callable[[], object], folder: Path) -> str | None:
         with contextlib.suppress(ProcessLookupError):
             kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-child, 0)
     os.close(reading)
     shutil.rmtree(work, ignore_errors=True)
     return (found[1] or found[2]).decode() if found else None
