@@ -110,13 +110,12 @@ impl Review {
         for visit in sample.filter(|it| it.client().is_none_or(|key| !scanners.contains(&key))) {
             traffic.add_visit(sites, visit);
         }
-        let served = self.rows.iter().filter(|it| it.events.accepted >= it.events.rejected);
-        let standings = &standings;
-        let of =
-            |standing| served.clone().filter(move |it| standings[&*it.events.clients] == standing);
-        for Row { events, rule } in
-            of(Standing::Regular).chain(of(Standing::Unknown)).take(MOST_ROWS_AS_TRAFFIC)
-        {
+        let standing = |row: &Row| standings[&*row.events.clients];
+        let mut served = Vec::from_iter(self.rows.iter().filter(|row| {
+            standing(row) != Standing::Scanner && row.events.accepted >= row.events.rejected
+        }));
+        served.sort_by_key(|row| standing(row));
+        for Row { events, rule } in served.into_iter().take(MOST_ROWS_AS_TRAFFIC) {
             let findings = rule.iter().flat_map(Proposal::findings);
             findings.for_each(|finding| traffic.add_flagged(&events.site, &finding));
         }
