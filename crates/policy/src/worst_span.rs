@@ -149,6 +149,10 @@ impl WorstSpan {
         Some(finding)
     }
 
+    fn with_cache<'a>(&'a self, field: &Field<'a>) -> Field<'a> {
+        Field { cache: Some(&self.cache), ..*field }
+    }
+
     fn note_hit(&mut self, field: &Field<'_>, hit: &Hit) {
         self.note(field.place.as_str(), field.name, hit.class, hit.score, || finding(field, hit));
     }
@@ -218,13 +222,14 @@ impl FieldSink for WorstSpan {
     fn field(&mut self, field: &Field<'_>) {
         self.exclusions.field(field, &self.detector);
         let mut hits = Vec::new();
-        self.detector.examine(field, self.floor * NEAR, &mut |hit| hits.push(hit));
+        self.detector
+            .examine(&self.with_cache(field), self.floor * NEAR, &mut |hit| hits.push(hit));
         for mut hit in hits {
             let is_attack = hit.score >= self.floor;
             self.hits += usize::from(is_attack);
             let mut others = Vec::new();
             if is_attack && self.is_worth_searching(field, &hit) {
-                others = mixed::other_attacks(&self.detector, field, &hit);
+                others = mixed::other_attacks(&self.detector, &self.with_cache(field), &hit);
             }
             // The whole span stays the evidence, unless it is excluded.
             others.iter_mut().for_each(|other| other.score = other.score.min(hit.score));

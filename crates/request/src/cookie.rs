@@ -1,6 +1,6 @@
 //! The `Cookie` header.
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
 use crate::Role;
 use crate::bytes::split_once;
@@ -12,7 +12,8 @@ use crate::rejoin::{Rejoiner, is_ordinary_name};
 pub(crate) fn read(header: &[u8], out: &mut Emitter<'_>) {
     let mut rejoiner = Rejoiner::default();
     let mut start = 0;
-    for piece in header.split(|&byte| byte == b';') {
+    for end in memchr_iter(b';', header).chain([header.len()]) {
+        let piece = &header[start..end];
         let pair = piece.trim_ascii();
         let (name, value) = split_once(pair, b'=');
         let label = shortened(name.trim_ascii());
@@ -44,7 +45,7 @@ pub(crate) fn read(header: &[u8], out: &mut Emitter<'_>) {
         if !pair.is_empty() {
             rejoiner.push(b';', piece, !is_regular, out);
         }
-        start += piece.len() + 1;
+        start = end + 1;
     }
     rejoiner.finish(out);
 }

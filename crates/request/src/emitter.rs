@@ -425,7 +425,7 @@ impl<'a> Emitter<'a> {
         }
         let Self { place, steps, .. } = *self;
         let (site_hosts, budget) = (self.state.site_hosts.as_ref(), Some(&self.state.work));
-        self.sink.field(&Field { place, name, role, text, steps, site_hosts, budget });
+        self.sink.field(&Field { place, name, role, text, steps, site_hosts, budget, cache: None });
         if !self.state.is_decided && self.sink.is_decided() {
             self.state.is_decided = true;
             self.state.work.lower_to(WORK_AFTER_DECISION);

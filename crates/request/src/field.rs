@@ -1,4 +1,4 @@
-use crate::{CacheScope, SiteHosts, Steps, WorkBudget};
+use crate::{CacheScope, SiteHosts, Steps, VerdictCache, WorkBudget};
 
 /// A longer name is inspected whole, but shortened where it labels a field.
 pub(crate) const MAX_NAME_LEN: usize = 256;
@@ -24,6 +24,8 @@ pub struct Field<'a> {
     pub site_hosts: Option<&'a SiteHosts>,
     /// What the request may still cost. See [`Field::charge`].
     pub budget: Option<&'a WorkBudget>,
+    /// A sink that has a cache lends it to its detector here.
+    pub cache: Option<&'a VerdictCache>,
 }
 
 impl<'a> Field<'a> {
@@ -37,6 +39,7 @@ impl<'a> Field<'a> {
             steps: Steps::default(),
             site_hosts: None,
             budget: None,
+            cache: None,
         }
     }
 

@@ -177,7 +177,8 @@ impl Form {
 
     fn show(&self, name: &[u8], role: Role, text: &[u8], out: &mut Emitter<'_>) {
         out.text(name, role, text);
-        if let wide @ ([Some(_), _] | [_, Some(_)]) = &[name, text].map(percent::decode_wide) {
+        let wide = [percent::decode_wide(name), percent::decode_wide(text)];
+        if wide.iter().any(Option::is_some) {
             let (name, text) =
                 (wide[0].as_deref().unwrap_or(name), wide[1].as_deref().unwrap_or(text));
             out.with_step(Step::Percent, |out| {

@@ -34,22 +34,33 @@ impl Ensemble {
         self.run(span, workspace, &mut 0)
     }
 
-    /// As [`classify`](Self::classify), but once for each distinct span of a request, and at the
-    /// expense of its budget. `None` if that has run out.
+    /// As [`classify`](Self::classify), but from the field's cache if that knows the span. Its budget
+    /// pays once for each distinct span of the request, known or not. `None` if that has run out.
     pub fn classify_for(
         &self,
         field: &Field<'_>,
         span: &Span,
         workspace: &mut Workspace,
     ) -> Option<(Class, f32)> {
-        let Some(budget) = field.budget else { return Some(self.classify(span, workspace)) };
-        let packed = budget.once((&span.ids, span.facts.map(f32::to_bits)), || {
-            let mut passes = 0;
-            let (class, odds) = self.run(span, workspace, &mut passes);
+        let input = (&span.ids, span.facts.map(f32::to_bits));
+        let mut classify = || {
+            let mut compute = || {
+                let mut passes = 0;
+                let (class, odds) = self.run(span, workspace, &mut passes);
+                (passes as u64) << 40 | (class as u64) << 32 | u64::from(odds.to_bits())
+            };
+            let packed = match field.cache {
+                Some(cache) => cache.result(input, compute),
+                None => compute(),
+            };
             let cost = PASS_COST + span.ids.len() / IDS_PER_TOKEN * PASS_TOKEN_COST;
-            budget.spend(passes * cost).then_some((class as u64) << 32 | u64::from(odds.to_bits()))
-        })?;
-        Some((Class::ALL[(packed >> 32) as usize], f32::from_bits(packed as u32)))
+            field.charge((packed >> 40) as usize * cost).then_some(packed)
+        };
+        let packed = match field.budget {
+            Some(budget) => budget.once(input, classify),
+            None => classify(),
+        }?;
+        Some((Class::ALL[usize::from((packed >> 32) as u8)], f32::from_bits(packed as u32)))
     }
 
     /// Counts the members that it runs in `passes`.

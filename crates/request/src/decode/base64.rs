@@ -52,40 +52,51 @@ pub(crate) fn digit(byte: u8) -> Option<u8> {
 
 /// Where the next base64 that is worth decoding starts.
 pub(crate) fn find(text: &[u8]) -> Option<usize> {
-    let mut start = 0;
-    loop {
-        let window = text[start..].first_chunk()?;
-        // Going on after the last gap skips most of a text that has only short words.
-        if let Some(gap) = gaps::<MIN_RUN_LEN>(window).checked_ilog2() {
-            start += gap as usize + 1;
-            continue;
-        }
-        if opens_text(window) || is_serialised(window) {
-            return Some(start);
-        }
-        // The header of a .NET object has no long run, and ends in four marks or more.
-        if let [.., b'/', b'/', b'/', b'/'] | [.., b'_', b'_', b'_', b'_'] = text[..start]
-            && let Some(header) = (start.saturating_sub(DOTNET_HEADER_LEN)..start)
-                .find(|&at| is_serialised(&text[at..]))
-        {
-            return Some(header);
-        }
-        loop {
-            let gaps = gaps::<8>(text[start..].first_chunk()?);
-            start += gaps.trailing_zeros().min(8) as usize;
-            if gaps != 0 {
-                break;
+    // Each block overlaps the next by a run, so that every run's start is seen whole in one of them.
+    const STEP: usize = 64 - MIN_RUN_LEN;
+    let mut is_in_run = false;
+    for offset in (0..(text.len() + 1).saturating_sub(MIN_RUN_LEN)).step_by(STEP) {
+        let digits = alphanumerics(&text[offset..]);
+        let long = (1..MIN_RUN_LEN).fold(digits, |long, shift| long & digits >> shift);
+        let mut starts = long & !(digits << 1 | u64::from(is_in_run)) & !(u64::MAX << STEP);
+        is_in_run = digits >> (STEP - 1) & 1 != 0;
+        while starts != 0 {
+            let start = offset + starts.trailing_zeros() as usize;
+            starts &= starts - 1;
+            let window = text[start..].first_chunk()?;
+            if opens_text(window) || is_serialised(window) {
+                return Some(start);
+            }
+            // The header of a .NET object has no long run, and ends in four marks or more.
+            if let [.., b'/', b'/', b'/', b'/'] | [.., b'_', b'_', b'_', b'_'] = text[..start]
+                && let Some(header) = (start.saturating_sub(DOTNET_HEADER_LEN)..start)
+                    .find(|&at| is_serialised(&text[at..]))
+            {
+                return Some(header);
             }
         }
     }
+    None
 }
 
-/// A bit for each byte that is no letter or digit.
-fn gaps<const N: usize>(bytes: &[u8; N]) -> u32 {
-    bytes
-        .iter()
-        .enumerate()
-        .fold(0, |gaps, (at, &byte)| gaps | u32::from(VALUES[usize::from(byte)] >> 7) << at)
+/// A bit for each of the first 64 bytes that is a letter or a digit. It tests eight at a time.
+fn alphanumerics(text: &[u8]) -> u64 {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let bits = |eight: [u8; 8]| {
+        let bytes = u64::from_le_bytes(eight);
+        // Adding to seven bits carries into the eighth from the range's start, and past its end.
+        let within = |bytes: u64, first: u8, last: u8| {
+            (bytes + ONES * u64::from(0x80 - first)) & !(bytes + ONES * u64::from(0x7f - last))
+        };
+        let low = bytes & (ONES * 0x7f);
+        let found = (within(low, b'0', b'9') | within(low | (ONES * 0x20), b'a', b'z')) & !bytes;
+        // The product gathers the lowest bit of eight bytes into its top byte.
+        (found >> 7 & ONES).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    };
+    let text = &text[..text.len().min(64)];
+    let eights = text.as_chunks().0.iter().zip((0..64).step_by(8));
+    let last = text.last_chunk().map_or(0, |&last| bits(last) << (text.len() - 8));
+    eights.fold(last, |all, (&eight, at)| all | bits(eight) << at)
 }
 
 /// Decodes the base64 that `text` starts with, across line breaks, and says how much it took.
@@ -128,6 +139,39 @@ fn opens_text(run: &[u8; MIN_RUN_LEN]) -> bool {
     let bits =
         run.iter().fold(0_u64, |bits, &digit| bits << 6 | u64::from(VALUES[usize::from(digit)]));
     let opening = &(bits << 4).to_be_bytes()[..7];
-    let is_utf8 = str::from_utf8(opening).err().is_none_or(|error| error.error_len().is_none());
-    is_utf8 && opening.iter().all(|&byte| is_text(byte) || byte >= 0x80)
+    let is_utf8 = || str::from_utf8(opening).err().is_none_or(|error| error.error_len().is_none());
+    // UTF-8 starts with no continuation byte, and has none of the last few.
+    let may_be_text = |all, &byte: &u8| all & (is_text(byte) | (0x80..0xf5).contains(&byte));
+    opening.iter().fold(!(0x80..0xc2).contains(&opening[0]), may_be_text) && is_utf8()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_first_long_run_that_opens_text_is_found_wherever_it_stands(
+            pieces in vec(prop_oneof![
+                vec(any::<u8>(), 0..4),
+                vec(b'0'..=b'z', 0..40),
+                (8..24_usize).prop_map(|length| b"PHNjcmlwdD5hbGVydCgxKTwv"[..length].to_vec()),
+            ], 0..12),
+        ) {
+            let text = pieces.concat();
+            let is_start = |&at: &usize| {
+                (at == 0 || !text[at - 1].is_ascii_alphanumeric())
+                    && text[at..].first_chunk().is_some_and(|run| {
+                        run.iter().all(u8::is_ascii_alphanumeric) && (opens_text(run) || is_serialised(run))
+                    })
+            };
+            prop_assert_eq!(find(&text), (0..text.len()).find(is_start));
+        }
+    }
 }

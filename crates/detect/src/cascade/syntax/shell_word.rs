@@ -44,15 +44,44 @@ impl Word {
         }
     }
 
+    fn extend(&mut self, bytes: &[u8]) {
+        if self.is_closed {
+            return;
+        }
+        for step in bytes.split_inclusive(|&byte| byte == b'/') {
+            // Past the name's room, only a slash changes anything.
+            let (start, rest) = step.split_at(step.len().min(self.name.len() + 1));
+            start.iter().chain(rest.last()).for_each(|&byte| self.push(byte));
+        }
+    }
+
     fn expand(&mut self, features: u32) {
         self.is_expanded = true;
         self.features |= features;
     }
 }
 
+const LITERAL: u8 = 0;
+const METACHARACTER: u8 = 1;
+/// It may quote or expand something.
+const SPECIAL: u8 = 2;
+
+const BYTE_KINDS: [u8; 256] = {
+    let (mut kinds, mut byte) = ([LITERAL; 256], 0);
+    while byte < kinds.len() {
+        kinds[byte] = match byte as u8 {
+            b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'<' | b'>' | b'(' | b')' => METACHARACTER,
+            b'\'' | b'"' | b'`' | b'$' | b'\\' | b'{' | b'}' | b'?' | b'*' | b'[' | b']' => SPECIAL,
+            _ => LITERAL,
+        };
+        byte += 1;
+    }
+    kinds
+};
+
 /// Whether it ends a word, unless it is quoted.
 pub(super) fn is_metacharacter(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'<' | b'>' | b'(' | b')')
+    BYTE_KINDS[usize::from(byte)] == METACHARACTER
 }
 
 impl<'a> Parser<'a> {
@@ -69,6 +98,15 @@ impl<'a> Parser<'a> {
         &rest[..length]
     }
 
+    /// Adds the bytes that stand for themselves, quoted or not.
+    fn literal_run(&mut self, word: &mut Word) {
+        let rest = &self.text[self.at..];
+        let length =
+            rest.iter().take_while(|&&byte| BYTE_KINDS[usize::from(byte)] == LITERAL).count();
+        self.at += length;
+        word.extend(&rest[..length]);
+    }
+
     /// Reads up to a metacharacter. Commands within the word are found with the features of `context`.
     pub(super) fn word(&mut self, context: u32) -> Result<Word, SyntaxError> {
         let (mut word, start) = (Word::default(), self.at);
@@ -80,7 +118,7 @@ impl<'a> Parser<'a> {
                 self.nested(|parser| parser.array(context))?;
             }
         }
-        head.iter().take(word.name.len() + 1).for_each(|&byte| word.push(byte));
+        word.extend(head);
         // Runs of plain text, strings and expansions.
         let (mut pieces, mut is_in_run) = (usize::from(!head.is_empty()), !head.is_empty());
         let mut is_in_braces = false;
@@ -114,6 +152,10 @@ impl<'a> Parser<'a> {
                 _ => {
                     word.push(byte);
                     is_in_run = true;
+                    // Within braces, a comma or a dot is no literal.
+                    if !is_in_braces {
+                        self.literal_run(&mut word);
+                    }
                 }
             }
             // `$IFS` expands to a space.
@@ -164,7 +206,10 @@ impl<'a> Parser<'a> {
                     self.at += next.unwrap_or(rest.len());
                 }
                 _ if is_metacharacter(byte) => word.is_closed = word.length > 0,
-                _ => word.push(byte),
+                _ => {
+                    word.push(byte);
+                    self.literal_run(word);
+                }
             }
         }
         self.is_quote_closed = self.host_quote == Some(quote);
