@@ -98,14 +98,26 @@ impl Kind {
         ("proxy", Self::OtherHopByHop),
     ];
 
+    /// For each first letter, a bit for each length that one of those names has.
+    const LENGTHS: [u32; 32] = {
+        let (mut lengths, mut at) = ([0; 32], 0);
+        while at < Self::OF_NAME.len() {
+            let name = Self::OF_NAME[at].0.as_bytes();
+            lengths[name[0] as usize % 32] |= 1 << name.len();
+            at += 1;
+        }
+        lengths
+    };
+
     /// CGI servers read `Content_Length` or `Content.Length` as `Content-Length`, so such a twin
     /// goes no further.
     fn of(name: &str) -> Self {
         // Nearly every other name differs in its length or its first letter.
-        let first = name.bytes().next().map(|letter| letter.to_ascii_lowercase());
-        let resembles = |known: &str| {
-            known.bytes().next() == first && is_same_header(known.as_bytes(), name.as_bytes())
-        };
+        let first = name.bytes().next().map_or(0, |letter| usize::from(letter % 32));
+        if Self::LENGTHS[first].unbounded_shr(name.len() as u32) & 1 == 0 {
+            return Self::Other;
+        }
+        let resembles = |known: &str| is_same_header(known.as_bytes(), name.as_bytes());
         match Self::OF_NAME.iter().find(|(known, _)| resembles(known)) {
             None => Self::Other,
             Some(&(known, kind)) if name.eq_ignore_ascii_case(known) => kind,

@@ -29,8 +29,16 @@ const ROUND_TRIP: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Pool {
-    /// The latest is last. While this has keys, a task sweeps it.
-    idle: RefCell<HashMap<u64, VecDeque<Connection>>>,
+    /// By instance. While this has keys, a task sweeps it.
+    idle: RefCell<HashMap<u64, Idle>>,
+}
+
+#[derive(Default)]
+struct Idle {
+    /// The latest is last.
+    connections: VecDeque<Connection>,
+    /// Whether the instance has answered twice on one connection.
+    keeps_alive: bool,
 }
 
 pub struct Connection {
@@ -43,12 +51,13 @@ pub struct Connection {
 impl Pool {
     pub async fn take(&self, key: u64, may_repeat: bool) -> Option<Connection> {
         loop {
-            let connection = self.idle.borrow_mut().get_mut(&key)?.pop_back()?;
+            let pop = |idle: &mut Idle| Some((idle.connections.pop_back()?, idle.keeps_alive));
+            let (connection, keeps_alive) = self.idle.borrow_mut().get_mut(&key).and_then(pop)?;
             if !may_repeat {
                 if connection.idle_since.elapsed() > SAFELY_FRESH {
                     return None;
                 }
-                if connection.answers == 1 {
+                if !keeps_alive {
                     sleep_until(connection.idle_since + SETTLED).await;
                 }
             }
@@ -67,7 +76,8 @@ impl Pool {
         if idle.is_empty() {
             tokio::task::spawn_local(Rc::clone(self).sweep());
         }
-        let connections = idle.entry(key).or_default();
+        let Idle { connections, keeps_alive } = idle.entry(key).or_default();
+        *keeps_alive |= connection.was_reused();
         if connections.len() == MOST_IDLE {
             connections.pop_front();
         }
@@ -84,7 +94,7 @@ impl Pool {
     async fn sweep(self: Rc<Self>) {
         while !self.idle.borrow().is_empty() {
             sleep(LONGEST_IDLE / 2).await;
-            self.idle.borrow_mut().retain(|_, connections| {
+            self.idle.borrow_mut().retain(|_, Idle { connections, .. }| {
                 connections.retain(|connection| connection.idle_since.elapsed() < LONGEST_IDLE);
                 !connections.is_empty()
             });
@@ -121,10 +131,35 @@ impl Connection {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
+
+    #[test]
+    fn a_request_waits_for_a_close_only_until_the_instance_has_kept_a_connection_open() {
+        crate::proxy::runtime().unwrap().block_on(async {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let address = listener.local_addr().unwrap();
+            let open =
+                async || Connection::new(Stream::Left(TcpStream::connect(address).await.unwrap()));
+            let pool = Rc::<Pool>::default();
+            // Its time to settle is far off, however slowly the test runs.
+            let take_at_once = || {
+                let mut idle = pool.idle.borrow_mut();
+                idle.get_mut(&1).unwrap().connections[0].idle_since += LONGEST_LIFE;
+                drop(idle);
+                pool.take(1, false).now_or_never().flatten()
+            };
+            pool.put(1, open().await);
+            assert!(take_at_once().is_none());
+            pool.put(1, Connection { answers: 1, ..open().await });
+            assert!(take_at_once().is_some());
+            pool.put(1, open().await);
+            assert!(take_at_once().is_some());
+        });
+    }
 
     #[tokio::test]
     async fn a_close_before_the_request_is_told_from_one_after_it() {
