@@ -22,6 +22,7 @@ from urllib.parse import quote
 from proxy_firewall import BINARY, Firewall, firewall
 
 ATTACKS = ["' OR {}=1 -- ", "<script>alert({})</script>", "../../../etc/passwd{}"]
+RARE_PAGES = ["{}", "docs/{}", "users/{}/edit", "api/v1/teams/{0}/files/{0}.txt"]
 BURST = 500
 HOUR = 3_600_000
 # One site blocks and one monitors. The requests are put as Envoy puts its questions.
@@ -78,7 +79,8 @@ def attack(rng: random.Random) -> bytes:
     """From a few busy clients and very many rare ones, to as many endpoints."""
     is_usual = rng.random() < 0.5
     client = rng.randrange(1500) if is_usual else rng.randrange(1 << 24)
-    page = "search" if is_usual else "".join(rng.choices("abcdefghijklmnop", k=5))
+    name = "".join(rng.choices("abcdefghijklmnop", k=5))
+    page = "search" if is_usual else rng.choice(RARE_PAGES).format(name)
     text = quote(rng.choice(ATTACKS).format(rng.randrange(10**6)))
     return (
         f"GET /{page}?q={text} HTTP/1.1\r\nHost: {rng.choice(['shop', 'trial'])}.example\r\n"

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bartizan_event::Time;
 use bartizan_store::{Bar, Filter, Period, Result, Store, Subject};
+use futures_util::future::try_join_all;
 
 use crate::chart::Range;
 
@@ -64,15 +65,14 @@ impl Summary {
     /// The first few of each.
     pub async fn rankings(&self) -> Result<Rankings> {
         let Self { store, filter, period, .. } = self;
-        let mut rankings = Rankings::new();
-        for (key, subject) in SUBJECTS {
+        let rank = async |(key, subject)| {
             let top = match self.is_tallied {
                 true => store.top(subject, *period, filter.site.as_deref(), RANKED).await?,
                 false => store.ranking(filter, subject, RANKED).await?,
             };
-            rankings.insert(key, top);
-        }
-        Ok(rankings)
+            Result::Ok((key, top))
+        };
+        Ok(try_join_all(SUBJECTS.map(rank)).await?.into_iter().collect())
     }
 }
 

@@ -108,24 +108,39 @@ pub enum Reason {
     Flood,
 }
 
-/// The counts of stored events that share a site and a proposal.
+/// The stored events that share a site and a proposal.
 pub struct EventGroup {
     /// The configured site's name.
     pub site: String,
     /// Their [proposal](Event::proposal), or else their [kind](Event::kind).
     pub key: String,
-    /// How many requests they stand for.
-    pub requests: u64,
-    /// Those that the application answered with a status under 400.
-    pub accepted: u64,
-    /// Those that it answered with any other.
-    pub rejected: u64,
-    /// Their clients, with spaces between.
-    pub clients: String,
     /// False for limits and denials.
     pub has_findings: bool,
-    /// One event's id.
-    pub example: String,
+    /// In no order.
+    pub events: Vec<GroupedEvent>,
+}
+
+/// What an [`EventGroup`] holds of an event.
+pub struct GroupedEvent {
+    /// As [`Event::id`].
+    pub id: String,
+    /// Its client's address, or that client's /64.
+    pub client: String,
+    /// What else its client sent.
+    pub history: History,
+    /// As [`Event::requests`].
+    pub requests: u64,
+    /// As [`Event::status`].
+    pub status: Option<u16>,
+}
+
+/// What one client has sent to the sites that are in monitor mode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    /// Requests that nothing flagged, and that the application accepted.
+    pub ordinary: u64,
+    /// Requests in which a field was flagged.
+    pub flagged: u64,
 }
 
 impl Reason {

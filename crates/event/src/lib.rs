@@ -16,7 +16,9 @@ mod time;
 
 pub use class::{Class, UnknownClass};
 pub use endpoint::EndpointId;
-pub use event::{Detail, Event, EventGroup, Outcome, Reason, new_id, subscriber};
+pub use event::{
+    Detail, Event, EventGroup, GroupedEvent, History, Outcome, Reason, new_id, subscriber,
+};
 pub use finding::{Context, Finding};
 pub use terminal::{printable, printable_json, printable_lines};
 pub use time::{InvalidTime, Time, millis};

@@ -67,7 +67,7 @@ pub use policy::{Policy, Route};
 pub use proposal::{Proposal, ProposalError};
 pub use rate_limit::Allowance;
 pub use request_head::{Headers, RequestHead};
-pub use review::{Group, History, Review, Traffic};
+pub use review::{Group, Review, Traffic};
 pub use rules::{Action, Denial, RateLimit, Rule};
 pub use site::{Limits, Settings, Site, SiteExclusion};
 pub use template::route_template;

@@ -91,14 +91,7 @@ impl Proposal {
 
     /// The findings that it stands for, with its templates as their paths and fields.
     pub fn findings(&self) -> impl Iterator<Item = Flagged<'_>> {
-        let Self { methods, routes, fields, classes } = self;
-        let places =
-            methods.iter().flat_map(|method| routes.iter().map(move |path| (method, path)));
-        places.flat_map(move |(method, path)| {
-            fields.iter().flat_map(move |field| {
-                classes.iter().map(move |class| Flagged { method, path, field, class })
-            })
-        })
+        combinations([&self.methods, &self.routes, &self.fields, &self.classes].map(BTreeSet::iter))
     }
 
     /// Widens it to another finding of the same request.
@@ -138,6 +131,17 @@ impl Proposal {
             .into_iter()
             .filter(|(_, values)| !values.is_empty())
     }
+}
+
+/// A finding for each choice of a method, a route, a field and a class.
+pub(crate) fn combinations<'a>(
+    [methods, routes, fields, classes]: [impl Iterator<Item = &'a String> + Clone; 4],
+) -> impl Iterator<Item = Flagged<'a>> {
+    let places = methods.flat_map(move |method| routes.clone().map(move |path| (method, path)));
+    let kinds = fields.flat_map(move |field| classes.clone().map(move |class| (field, class)));
+    places.flat_map(move |(method, path)| {
+        kinds.clone().map(move |(field, class)| Flagged { method, path, field, class })
+    })
 }
 
 /// In words: `sqli in body:sql of POST /reports/{id:int}`.

@@ -1,8 +1,10 @@
 //! The report on monitor mode.
 
+use std::collections::HashMap;
+
 use bartizan_config::Preset;
 use bartizan_event::Time;
-use bartizan_policy::{Group, History, Review, Site, Traffic};
+use bartizan_policy::{Group, Review, Site, Traffic};
 use bartizan_profile::Learner;
 use bartizan_store::Store;
 use serde::Serialize;
@@ -51,34 +53,45 @@ pub struct SuggestedPreset {
 
 /// Groups what monitor mode would have blocked.
 pub async fn report(store: &Store, scope: Scope<'_>) -> Result<Report, Error> {
-    let history =
-        |(client, [ordinary, flagged]): (String, [u64; 2])| (client, History { ordinary, flagged });
-    let mut review = Review::new(store.histories().await?.into_iter().map(history).collect());
+    let mut review = Review::default();
     let stored = exclusions::load(store, drop).await?;
     let add = |group| review.add(group, scope.sites, &stored);
-    store.monitored_groups(scope.since, scope.latest, add).await?;
-
-    // Without a sample that can be read, the events are the only evidence.
-    let stored = store.sample().await?;
-    let sample = spawn_blocking(|| stored.and_then(|(_, bytes)| Learner::from_bytes(&bytes).ok()));
-    let traffic = review.traffic(scope.sites, sample.await?.unwrap_or_default().visits());
-    let ((ranked, count), mut groups) = (review.ranked(&traffic, scope.most_groups), Vec::new());
-    for group in ranked {
-        // The event may have been pruned since it was counted.
-        groups.extend(store.event(&group.example).await?.map(|it| group.with_example(it)));
-    }
-    Ok(Report {
+    let groups = async { Ok(store.monitored_groups(scope.since, scope.latest, add).await?) };
+    let (sample, ()) = tokio::try_join!(sample(store), groups)?;
+    let traffic = review.traffic(scope.sites, sample.visits());
+    let (ranked, count) = review.ranked(&traffic, scope.most_groups);
+    let examples = store.events(&Vec::from_iter(ranked.iter().map(|it| &*it.example))).await?;
+    let examples = HashMap::<_, _>::from_iter(examples.iter().map(|event| (&event.id, event)));
+    // An event may have been pruned since it was counted.
+    let groups = Vec::from_iter(ranked.into_iter().filter_map(|group| {
+        let example = (*examples.get(&group.example)?).clone();
+        Some(group.with_example(example))
+    }));
+    let report = Report {
         groups,
         requests: review.requests,
         excluded: review.excluded,
         left_out: count.saturating_sub(scope.most_groups),
         presets: scope.sites.iter().flat_map(|site| presets(site, &traffic)).collect(),
-    })
+    };
+    // Freeing these takes milliseconds, which the answer need not wait for.
+    spawn_blocking(|| drop((sample, review, traffic)));
+    Ok(report)
+}
+
+/// Without a sample that can be read, the events are the only evidence.
+async fn sample(store: &Store) -> Result<Learner, Error> {
+    let stored = store.sample().await?;
+    let sample = spawn_blocking(|| stored.and_then(|(_, bytes)| Learner::from_bytes(&bytes).ok()));
+    Ok(sample.await?.unwrap_or_default())
 }
 
 fn presets(site: &Site, traffic: &Traffic) -> impl Iterator<Item = SuggestedPreset> {
-    let unused = Preset::ALL.into_iter().filter(|it| !site.has_exclusions_from(&it.origin()));
-    unused
-        .filter(|it| it.signs().iter().filter(|sign| traffic.shows(site, sign)).count() >= SIGNS)
+    let mut shown = traffic.shows(site, Preset::ALL.iter().flat_map(|it| it.signs())).into_iter();
+    let mut count =
+        move |it: &Preset| shown.by_ref().take(it.signs().len()).filter(|it| *it).count();
+    Preset::ALL
+        .into_iter()
+        .filter(move |it| count(it) >= SIGNS && !site.has_exclusions_from(&it.origin()))
         .map(|it| SuggestedPreset { site: site.name.to_string(), preset: it.name() })
 }

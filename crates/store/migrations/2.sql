@@ -69,3 +69,9 @@ CREATE TABLE histories (
     ordinary BIGINT NOT NULL,
     flagged BIGINT NOT NULL
 );
+CREATE INDEX busy_histories ON histories (network) WHERE flagged > 300;
+
+-- The review picks its events from these, and reads no others.
+CREATE INDEX monitored_findings ON events (outcome, time, network)
+    WHERE outcome = 'monitored' AND field <> '';
+CREATE INDEX monitored_refusals ON events (outcome, time) WHERE outcome = 'monitored' AND field = '';

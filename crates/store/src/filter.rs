@@ -58,7 +58,7 @@ impl Filter {
             sql.push(" AND ").push(column).push(" || '' = ").text(value);
         }
         if self.outcomes.len() > 1 {
-            write_one_of(sql.push(" AND outcome"), self.outcomes.iter().map(|it| it.as_str()));
+            sql.push(" AND outcome || '' IN ").list(self.outcomes.iter().map(|it| it.as_str()));
         }
         if let Some(site) = &self.site {
             sql.push(" AND site = ").text(site);
@@ -73,10 +73,18 @@ impl Filter {
         if let Some(text) = &self.text {
             write_search(sql.push(" AND ("), text);
             if !self.text_kinds.is_empty() {
-                write_one_of(sql.push(" OR kind"), self.text_kinds.iter().copied());
+                sql.push(" OR kind || '' IN ").list(self.text_kinds.iter().copied());
             }
             sql.push(")");
         }
+    }
+
+    /// Whether one index yields just the events that [`write`](Self::write) finds.
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.equalities().len() <= 1
+            && self.outcomes.len() <= 1
+            && self.client.is_none_or(|subnet| subnet.client().is_some())
+            && [&self.site, &self.rule, &self.text].iter().all(|it| it.is_none())
     }
 
     /// Indexed columns and their wanted values, the most selective first.
@@ -90,13 +98,6 @@ impl Filter {
         ];
         all.into_iter().filter_map(|(column, value)| Some((column, value?))).collect()
     }
-}
-
-fn write_one_of<'a>(sql: &mut Sql, values: impl Iterator<Item = &'a str>) {
-    for (at, value) in values.enumerate() {
-        sql.push(if at == 0 { " || '' IN (" } else { ", " }).text(value);
-    }
-    sql.push(")");
 }
 
 /// SQL's `lower` may know ASCII alone, so the other forms of each letter are replaced one by one.

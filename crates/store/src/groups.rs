@@ -2,60 +2,52 @@
 
 use std::net::IpAddr;
 
-use bartizan_event::{EventGroup, Time};
+use bartizan_event::{EventGroup, GroupedEvent, History, Time};
 use futures_util::TryStreamExt;
 
 use crate::event::network;
 use crate::sql::{Sql, insert_all};
 use crate::{Result, Store};
 
-/// A client with more flagged requests than this is read apart from the others.
+/// A client with more flagged requests than this is read apart from the others. The index
+/// `busy_histories` has the same condition.
 const BUSY: &str = "(SELECT network FROM histories WHERE flagged > 300)";
 
 impl Store {
-    /// Gives `each` the would-be blocks, grouped by client, as they are read. It reads the `latest` of
-    /// three kinds apart, so that none crowds out another: the findings of most clients, those of busy
-    /// ones such as scanners, and the events without one. The first kind says how far back all reach.
+    /// Gives `each` the would-be blocks in groups, as they are read. It reads the `latest` of three kinds
+    /// apart, so that none crowds out another: the findings of most clients, those of busy ones such as
+    /// scanners, and the events without one. The first kind says how far back all reach.
     pub async fn monitored_groups(
         &self,
         mut since: Time,
         latest: u32,
         mut each: impl FnMut(EventGroup),
     ) -> Result<()> {
-        const COUNTS: &str = "SELECT site, rule, CAST(sum(requests) AS BIGINT),
-                count(CASE WHEN status BETWEEN 1 AND 399 THEN 1 END),
-                count(CASE WHEN status >= 400 THEN 1 END), max(id), network, count(*), min(time)
+        // A group's events come as one text, since fetching a value costs more than finding it.
+        const GROUPS: &str = "SELECT site, rule, min(latest.time), string_agg(
+                network || ' ' || id || ' ' || requests || ' ' || status || ' '
+                    || coalesce(ordinary, 0) || ' ' || coalesce(flagged, 0), ',')
             FROM (
                 SELECT site, coalesce(nullif(proposal, ''), kind) AS rule,
                     requests, status, id, network, time
                 FROM events WHERE outcome = 'monitored' AND time >= ";
+        const GROUPED: &str = ") AS latest LEFT JOIN histories USING (network) GROUP BY site, rule";
         let kinds = [
             (true, [" AND field <> '' AND network NOT IN ", BUSY]),
             (true, [" AND field <> '' AND network IN ", BUSY]),
             (false, [" AND field = ''", ""]),
         ];
         for (at, (has_findings, kind)) in kinds.into_iter().enumerate() {
-            let mut sql = Sql::new(COUNTS);
+            let mut sql = Sql::new(GROUPS);
             sql.bind(since.0).push(kind[0]).push(kind[1]).push(" ORDER BY time DESC LIMIT ");
-            sql.bind(i64::from(latest)).push(") AS latest GROUP BY site, rule, network");
+            sql.bind(i64::from(latest)).push(GROUPED);
             let (mut rows, mut read, mut oldest) =
                 (sql.query().fetch(self.pool().await?), 0, i64::MAX);
             while let Some(row) = rows.try_next().await? {
-                let (site, key, requests, accepted, rejected, example, clients, events, time) =
-                    sqlx::FromRow::from_row(&row)?;
-                let [requests, accepted, rejected, events] =
-                    [requests, accepted, rejected, events].map(i64::cast_unsigned);
-                (read, oldest) = (read + events, oldest.min(time));
-                each(EventGroup {
-                    site,
-                    key,
-                    requests,
-                    accepted,
-                    rejected,
-                    clients,
-                    has_findings,
-                    example,
-                });
+                let (site, key, time, events): (_, _, i64, String) = sqlx::FromRow::from_row(&row)?;
+                let events = Vec::from_iter(events.split(',').filter_map(grouped_event));
+                (read, oldest) = (read + events.len() as u64, oldest.min(time));
+                each(EventGroup { site, key, has_findings, events });
             }
             if at == 0 && read == u64::from(latest) {
                 since = Time(oldest);
@@ -79,12 +71,14 @@ impl Store {
         .await?;
         Ok(change.commit().await?)
     }
+}
 
-    /// Those counts, by client as [`EventGroup`] names it.
-    pub async fn histories(&self) -> Result<Vec<(String, [u64; 2])>> {
-        let rows = sqlx::query_as("SELECT network, ordinary, flagged FROM histories");
-        let read =
-            |(client, ordinary, flagged)| (client, [ordinary, flagged].map(i64::cast_unsigned));
-        Ok(rows.fetch_all(self.pool().await?).await?.into_iter().map(read).collect())
-    }
+/// Reads one event's part of the text in [`Store::monitored_groups`].
+fn grouped_event(text: &str) -> Option<GroupedEvent> {
+    let mut parts = text.split(' ');
+    let (client, id) = (parts.next()?.to_owned(), parts.next()?.to_owned());
+    let mut number = || parts.next()?.parse().ok();
+    let (requests, status) = (number()?, u16::try_from(number()?).ok().filter(|&it| it != 0));
+    let history = History { ordinary: number()?, flagged: number()? };
+    Some(GroupedEvent { id, client, history, requests, status })
 }

@@ -14,6 +14,7 @@ const SCAN_LIMIT: i64 = 25_000;
 /// A [test](Filter::test) may let few events through, so it is given many.
 pub(crate) const TESTED_AT_ONCE: u32 = 2000;
 const ID_LENGTH: usize = 16;
+const IDS_AT_ONCE: usize = 500;
 /// How many parts of a text are tried as an id.
 const MOST_IDS: usize = 64;
 
@@ -36,9 +37,20 @@ pub struct Cursor {
 impl Store {
     /// The event with this id. Letter case and surrounding spaces are ignored.
     pub async fn event(&self, id: &str) -> Result<Option<Event>> {
-        let mut sql = Sql::new("SELECT ");
-        sql.push(event::COLUMNS).push(" FROM events WHERE id = ").text(&id.trim().to_lowercase());
-        sql.query().fetch_optional(self.pool().await?).await?.as_ref().map(event::read).transpose()
+        Ok(self.events(&[&id.trim().to_lowercase()]).await?.pop())
+    }
+
+    /// The events that have these ids, in no order.
+    pub async fn events(&self, ids: &[&str]) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        for ids in ids.chunks(IDS_AT_ONCE) {
+            let mut sql = Sql::new("SELECT ");
+            sql.push(event::COLUMNS).push(" FROM events WHERE id IN ").list(ids.iter().copied());
+            for row in sql.query().fetch_all(self.pool().await?).await? {
+                events.push(event::read(&row)?);
+            }
+        }
+        Ok(events)
     }
 
     /// The parts of a text that could be an event's id.
@@ -72,7 +84,7 @@ impl Store {
     pub async fn search(&self, filter: &Filter, from: Option<&Cursor>, most: u32) -> Result<Found> {
         let mut filter = filter.clone();
         filter.until = from.map(|from| from.time).into_iter().chain(filter.until).min();
-        let reach = self.reach(&filter).await?;
+        let reach = if filter.is_indexed() { None } else { self.reach(&filter).await? };
         filter.since = reach.or(filter.since);
 
         let mut sql = Sql::new("SELECT ");

@@ -14,11 +14,13 @@ use crate::{Result, Time};
 pub(crate) struct Sql {
     text: String,
     values: AnyArguments,
+    /// SQLite looks each numbered value up in a list, which is slow if there are hundreds.
+    is_numbered: bool,
 }
 
 impl Sql {
     pub fn new(text: &'static str) -> Self {
-        Self { text: text.to_owned(), values: AnyArguments::default() }
+        Self { text: text.to_owned(), values: AnyArguments::default(), is_numbered: true }
     }
 
     pub fn push(&mut self, text: &'static str) -> &mut Self {
@@ -28,12 +30,23 @@ impl Sql {
 
     pub fn bind<'v>(&mut self, value: impl Encode<'v, Any> + Type<Any>) -> &mut Self {
         self.values.add(value).expect("texts, numbers and bytes always encode");
-        _ = write!(self.text, "${}", self.values.len());
+        match self.is_numbered {
+            true => _ = write!(self.text, "${}", self.values.len()),
+            false => self.text.push('?'),
+        }
         self
     }
 
     pub fn text(&mut self, value: &str) -> &mut Self {
         self.bind(storable(value))
+    }
+
+    /// In brackets, for `IN`. There must be at least one.
+    pub fn list<'v>(&mut self, values: impl Iterator<Item = &'v str>) -> &mut Self {
+        for (at, value) in values.enumerate() {
+            self.push(if at == 0 { "(" } else { ", " }).text(value);
+        }
+        self.push(")")
     }
 
     pub fn query(self) -> Query<'static, Any, AnyArguments> {
@@ -68,7 +81,7 @@ pub(crate) async fn insert_all<T: Sync>(
     let (at_once, rest_at_once) = if connection.is_sqlite { (16, 1) } else { (200, 200) };
     let (many, rest) = rows.split_at(rows.len() / at_once * at_once);
     for chunk in many.chunks(at_once).chain(rest.chunks(rest_at_once)) {
-        let mut sql = Sql::new(start);
+        let mut sql = Sql { is_numbered: !connection.is_sqlite, ..Sql::new(start) };
         for (at, row) in chunk.iter().enumerate() {
             write(sql.push(if at == 0 { " VALUES (" } else { ", (" }), row);
             sql.push(") ");

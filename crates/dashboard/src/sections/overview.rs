@@ -9,6 +9,7 @@ use bartizan_pages::State;
 use bartizan_server::exclusions;
 use bartizan_store::{Bar, Store, Subnet};
 use bartizan_watch::History;
+use futures_util::future::try_join3;
 
 use crate::chart::{Chart, Range, percent, steps};
 use crate::frame::{Frame, Page, render};
@@ -62,8 +63,10 @@ async fn page(frame: Frame, Params(given): Params<Selection>) -> Page {
     if !frame.has_traffic {
         return Ok(render(&Welcome { frame, alarms }));
     }
+    let latest = store.search(&summary.filter, None, 8);
+    let (tops, bars, latest) = try_join3(summary.rankings(), summary.bars(), latest).await?;
     let mut rankings = Vec::new();
-    for (key, top) in summary.rankings().await? {
+    for (key, top) in tops {
         let most = top.first().map_or(0, |first| first.1);
         let rank = |(name, requests): (String, u64)| {
             let counted = selection.with("outcome", "blocked,monitored").with(key, &name);
@@ -81,8 +84,6 @@ async fn page(frame: Frame, Params(given): Params<Selection>) -> Page {
     let lacks_sites = summary.is_tallied
         && selection.has("site")
         && Bar::sum(&store.traffic(summary.period, Some("")).await?).requests > 0;
-    let (bars, events) =
-        (summary.bars().await?, store.search(&summary.filter, None, 8).await?.events);
     let (total, chart) = (Bar::sum(&bars), Chart::of(&bars, summary.period));
     Ok(render(&Overview {
         frame,
@@ -93,7 +94,7 @@ async fn page(frame: Frame, Params(given): Params<Selection>) -> Page {
         total,
         chart,
         rankings,
-        events,
+        events: latest.events,
     }))
 }
 

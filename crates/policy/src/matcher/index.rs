@@ -113,6 +113,18 @@ impl<T: AsRef<Matcher>> RuleSet<T> {
         self.rules.is_empty()
     }
 
+    /// The rules that could match a past request to this path, in order and with their numbers.
+    pub fn for_past_path(&self, path: &str) -> impl Iterator<Item = (usize, &T)> + use<'_, T> {
+        let mut found = self.unindexed.clone();
+        found.extend(self.open.iter().map(|test| test.rule));
+        for trigger in self.triggers.iter().filter(|trigger| trigger.source == Source::Path) {
+            trigger.search(path.as_bytes(), &mut found);
+        }
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().map(|at| (at as usize, &*self.rules[at as usize]))
+    }
+
     /// The rules that could match, and the tests of those that need no look at the head.
     pub(super) fn candidates(&self, head: &RequestHead<'_>) -> (Cow<'_, [u32]>, &[Progress]) {
         let (mut found, mut open) = (Vec::new(), &self.open[..]);

@@ -2,127 +2,210 @@
 //!
 //! Only clients of one standing shape a proposal, so an attack never widens the one for a customer.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use bartizan_event::Class;
 
-use super::standing::{Standing, Standings};
-use super::{Row, Traffic, routes};
+use super::routes::Routes;
+use super::rows::{Key, Rows, distinct};
+use super::standing::Standing;
+use super::traffic::Traffic;
+use crate::matcher::RuleSet;
 use crate::{Flagged, Proposal};
 
 /// A cookie or header that is flagged on this many routes gets one proposal for every route.
 const MANY_ROUTES: usize = 3;
 /// Without a history, it takes this many clients to show that a field is meant for any code.
 const MANY_CLIENTS: usize = 3;
-/// The traffic is searched for so many routes, first for those of regular clients.
-const MOST_GENERALISED: usize = 300;
+/// So many of a site's proposals take in the rows that they cover, first those of regular clients.
+const MOST_COVERING: usize = 300;
 
-/// A proposal, and the rows that it covers. The first row is one that shaped it.
+/// The keys of a proposal, each in order, and the rows that it covers. Few drafts are ever shown, so
+/// they borrow their text.
 #[derive(Default)]
-pub(super) struct Draft {
-    pub rule: Option<Proposal>,
+pub(super) struct Draft<'a> {
+    methods: Vec<&'a str>,
+    routes: Vec<Cow<'a, str>>,
+    /// Empty if there is nothing to propose.
+    pub fields: Vec<&'a str>,
+    classes: Vec<&'a str>,
+    /// The first is one that shaped it.
     pub rows: Vec<usize>,
 }
 
-/// Finds each route's variable parts once.
-struct Routes<'a> {
-    traffic: &'a Traffic,
-    known: HashMap<[&'a str; 4], String>,
+/// A row's finding, with the field and the route that would be proposed for it.
+struct Widened<'a> {
+    row: usize,
+    found: Flagged<'a>,
+    route: Cow<'a, str>,
+    /// Whether all of its field's routes share a proposal.
+    is_whole_field: bool,
 }
 
-pub(super) fn group(rows: &[Row], standings: &Standings<'_>, traffic: &Traffic) -> Vec<Draft> {
-    let mut unproposed = BTreeMap::<(&str, &str), Draft>::new();
+pub(super) fn group<'a>(
+    all: &'a Rows,
+    standings: &[Standing],
+    traffic: &'a Traffic,
+) -> Vec<Draft<'a>> {
+    let mut unproposed = BTreeMap::<(&str, &str), Draft<'_>>::new();
     let mut tiers = BTreeMap::<(Standing, &str), Vec<usize>>::new();
-    for (at, row @ Row { events, rule }) in rows.iter().enumerate() {
-        let standing = standings[&*events.clients];
-        let is_probe = row.asks_for_secret() && standing != Standing::Regular;
-        if is_probe || rule.is_none() {
-            let key = if is_probe { Class::Secret.as_str() } else { &events.key };
-            unproposed.entry((&events.site, key)).or_default().rows.push(at);
-        } else {
-            tiers.entry((standing, &events.site)).or_default().push(at);
-        }
+    for (at, row) in all.rows.iter().enumerate() {
+        let (cause, standing) = (all.cause(row), standings[row.client]);
+        let name = match &cause.key {
+            Key::Name(name) => name,
+            _ if cause.asks_for_secret() && standing != Standing::Regular => Class::Secret.as_str(),
+            _ => {
+                tiers.entry((standing, &cause.site)).or_default().push(at);
+                continue;
+            }
+        };
+        unproposed.entry((&cause.site, name)).or_default().rows.push(at);
     }
-    let (mut drafts, mut routes) = (Vec::new(), Routes { traffic, known: HashMap::new() });
+    let (mut drafts, mut routes) = (Vec::new(), Routes::new(traffic));
     for ((standing, site), mut own) in tiers {
-        take_covered(&mut drafts, rows, site, &mut own);
-        drafts.extend(by_field(rows, &own, standing, &mut routes));
+        take_covered(&mut drafts, all, site, &mut own);
+        drafts.append(&mut by_field(all, &own, standing, &mut routes));
     }
-    drafts.into_iter().chain(unproposed.into_values()).collect()
+    drafts.extend(unproposed.into_values());
+    drafts
 }
 
 /// Moves rows to the earlier proposals that would let them pass, where the operator should see them.
-fn take_covered(drafts: &mut [Draft], rows: &[Row], site: &str, own: &mut Vec<usize>) {
-    let on_site = drafts.iter_mut().filter(|draft| rows[draft.rows[0]].events.site == site);
-    for draft in on_site.take(MOST_GENERALISED) {
-        let Some(Ok(exclusion)) = draft.rule.as_ref().map(Proposal::exclusion) else { continue };
-        let is_covered = |at: &mut usize| {
-            rows[*at].rule.iter().flat_map(Proposal::findings).all(|it| exclusion.would_cover(&it))
-        };
-        draft.rows.extend(own.extract_if(.., is_covered));
-    }
+fn take_covered(drafts: &mut [Draft<'_>], all: &Rows, site: &str, own: &mut Vec<usize>) {
+    let on_site = drafts.iter_mut().filter(|draft| all.cause_at(draft.rows[0]).site == site);
+    let (rules, mut drafts): (Vec<_>, Vec<_>) = on_site
+        .take(MOST_COVERING)
+        .filter_map(|draft| Some((Arc::new(draft.proposal()?.exclusion().ok()?), draft)))
+        .unzip();
+    let rules = RuleSet::new(rules);
+    own.retain(|&at| {
+        let findings = || all.cause_at(at).findings();
+        let mut candidates = rules.for_past_path(findings().next().map_or("", |it| it.path));
+        let covering = candidates.find(|(_, rule)| findings().all(|it| rule.would_cover(&it)));
+        covering.map(|(number, _)| drafts[number].rows.push(at)).is_none()
+    });
 }
 
 fn by_field<'a>(
-    rows: &'a [Row],
+    all: &'a Rows,
     own: &[usize],
     standing: Standing,
     routes: &mut Routes<'a>,
-) -> Vec<Draft> {
-    let findings = || {
-        own.iter().flat_map(|&at| {
-            rows[at].rule.iter().flat_map(Proposal::findings).map(move |it| (at, it))
-        })
-    };
+) -> Vec<Draft<'a>> {
+    let findings =
+        || own.iter().flat_map(|&at| all.cause_at(at).findings().map(move |it| (at, it)));
     let is_regular = standing == Standing::Regular;
     let fields = BTreeSet::from_iter(findings().map(|(_, it)| it.field).filter(|_| is_regular));
-    let mut merged = BTreeMap::<(&str, Option<String>), (Proposal, BTreeSet<usize>)>::new();
-    for (at, found @ Flagged { method, path, class, .. }) in findings() {
+    let mut widened = Vec::from_iter(findings().map(|(row, found)| {
         let field = enclosing(found.field, &fields);
         let route = match standing {
-            Standing::Scanner => path.to_owned(),
-            _ => routes.generalised(&rows[at].events.site, found),
+            Standing::Scanner => found.path.into(),
+            _ => routes.generalised(&all.cause_at(row).site, found),
         };
         // Regular clients get one proposal for a field, which lists its routes.
         let is_whole_field = is_regular || Proposal::field_travels(field);
-        let (rule, covered) =
-            merged.entry((field, (!is_whole_field).then(|| route.clone()))).or_default();
-        rule.methods.insert(method.to_owned());
-        rule.routes.insert(route);
-        rule.fields.insert(field.to_owned());
-        rule.classes.insert(class.to_owned());
-        covered.insert(at);
-    }
+        Widened { row, found: Flagged { field, ..found }, route, is_whole_field }
+    }));
+    widened.sort_by(|a, b| a.key().cmp(&b.key()));
+
+    let mut drafts = Vec::from_iter(widened.chunk_by(|a, b| a.key() == b.key()).map(|alike| {
+        let mut draft = Draft::of(alike);
+        if draft.has_several_languages()
+            && (is_regular
+                || standing == Standing::Unknown
+                    && all.clients_of(&draft.rows).len() >= MANY_CLIENTS)
+        {
+            draft.classes.clear();
+        }
+        if Proposal::field_travels(draft.fields[0]) && draft.routes.len() >= MANY_ROUTES {
+            (draft.methods, draft.routes) = Default::default();
+        }
+        draft.drop_covered_routes();
+        draft
+    }));
 
     // Fields that were flagged together, or by regular clients on the same routes, share a proposal.
-    let mut joined = BTreeMap::<_, (Proposal, BTreeSet<usize>)>::new();
-    for (mut rule, covered) in merged.into_values() {
-        let clients = BTreeSet::from_iter(covered.iter().map(|&at| &rows[at].events.clients));
-        let is_trusted =
-            is_regular || standing == Standing::Unknown && clients.len() >= MANY_CLIENTS;
-        if is_trusted && has_several_languages(&rule) {
-            rule.classes.clear();
+    drafts.sort_by(|a, b| a.scope(is_regular).cmp(&b.scope(is_regular)));
+    drafts.dedup_by(|later, first| {
+        let is_same = later.scope(is_regular) == first.scope(is_regular);
+        if is_same {
+            first.fields.append(&mut later.fields);
+            first.classes.append(&mut later.classes);
+            first.rows.extend(later.rows.iter().filter(|_| is_regular));
         }
-        if rule.travels() && rule.routes.len() >= MANY_ROUTES {
-            rule = rule.on_every_route();
-        }
-        drop_covered_routes(&mut rule);
-        let requests = (!is_regular).then(|| covered.clone());
-        let key = (rule.methods.clone(), rule.routes.clone(), rule.classes.is_empty(), requests);
-        let (all, all_covered) =
-            joined.entry(key).or_insert_with(|| (rule.clone(), BTreeSet::new()));
-        all.fields.extend(rule.fields);
-        all.classes.extend(rule.classes);
-        all_covered.extend(covered);
+        is_same
+    });
+    for draft in drafts.iter_mut().filter(|draft| is_regular && draft.fields.len() > 1) {
+        draft.rows = distinct(std::mem::take(&mut draft.rows));
     }
-    let draft = |(rule, rows)| Draft { rule: Some(rule), rows: Vec::from_iter(rows) };
-    joined.into_values().map(draft).collect()
+    drafts
 }
 
-/// Whether a parameter took code of several kinds, and so will take others too.
-fn has_several_languages(rule: &Proposal) -> bool {
-    let languages = rule.classes.iter().filter(|class| *class != Class::Anomaly.as_str());
-    languages.count() > 1 && !rule.fields.contains("path")
+impl Widened<'_> {
+    fn key(&self) -> (&str, Option<&str>) {
+        (self.found.field, (!self.is_whole_field).then_some(&self.route))
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// `None` for limits, denials and probes for secrets.
+    pub fn proposal(&self) -> Option<Proposal> {
+        let owned = |texts: &[&str]| texts.iter().map(|&it| it.to_owned()).collect();
+        (!self.fields.is_empty()).then(|| Proposal {
+            methods: owned(&self.methods),
+            routes: self.routes.iter().map(Cow::to_string).collect(),
+            fields: owned(&self.fields),
+            classes: owned(&self.classes),
+        })
+    }
+
+    /// For findings in one field.
+    fn of(alike: &[Widened<'a>]) -> Self {
+        Self {
+            methods: distinct(alike.iter().map(|it| it.found.method)),
+            routes: distinct(alike.iter().map(|it| it.route.clone())),
+            fields: vec![alike[0].found.field],
+            classes: distinct(alike.iter().map(|it| it.found.class)),
+            rows: distinct(alike.iter().map(|it| it.row)),
+        }
+    }
+
+    /// What two drafts must have in common to become one.
+    fn scope(&self, is_regular: bool) -> impl Ord + use<'_, 'a> {
+        (&self.methods, &self.routes, self.classes.is_empty(), (!is_regular).then_some(&self.rows))
+    }
+
+    /// Whether a parameter took code of several kinds, and so will take others too.
+    fn has_several_languages(&self) -> bool {
+        let languages = self.classes.iter().filter(|class| **class != Class::Anomaly.as_str());
+        languages.count() > 1 && self.fields != ["path"]
+    }
+
+    fn drop_covered_routes(&mut self) {
+        if self.routes.len() < 2 {
+            return;
+        }
+        for wide in self.routes.clone().into_iter().filter(|route| route.contains(['{', '*'])) {
+            let alone = Proposal { routes: [wide.to_string()].into(), ..Proposal::default() };
+            let Some(exclusion) = alone.exclusion().ok().filter(|_| self.routes.contains(&wide))
+            else {
+                continue;
+            };
+            let class = Class::Xss.as_str();
+            self.routes.retain(|path| {
+                *path == wide
+                    || path.ends_with("**") && !wide.ends_with("**")
+                    || !exclusion.would_cover(&Flagged {
+                        method: "GET",
+                        path,
+                        field: "path",
+                        class,
+                    })
+            });
+        }
+    }
 }
 
 /// The flagged field that holds this one. Failing that, an array's element if several of its parts
@@ -137,29 +220,4 @@ fn enclosing<'a>(field: &'a str, flagged: &BTreeSet<&str>) -> &'a str {
         .find(|start| flagged.contains(start))
         .or_else(|| starts().find(has_other_part))
         .unwrap_or(field)
-}
-
-fn drop_covered_routes(rule: &mut Proposal) {
-    for wide in rule.routes.clone().into_iter().filter(|route| route.contains(['{', '*'])) {
-        let alone = Proposal { routes: [wide.clone()].into(), ..Proposal::default() };
-        let Some(exclusion) = alone.exclusion().ok().filter(|_| rule.routes.contains(&wide)) else {
-            continue;
-        };
-        let class = Class::Xss.as_str();
-        rule.routes.retain(|path| {
-            *path == wide
-                || path.ends_with("**") && !wide.ends_with("**")
-                || !exclusion.would_cover(&Flagged { method: "GET", path, field: "path", class })
-        });
-    }
-}
-
-impl<'a> Routes<'a> {
-    fn generalised(&mut self, site: &'a str, found: Flagged<'a>) -> String {
-        let key = [site, found.method, found.path, found.field];
-        if self.known.len() < MOST_GENERALISED && !self.known.contains_key(&key) {
-            self.known.insert(key, routes::generalise(self.traffic.of_site(site), &found));
-        }
-        self.known.get(&key).map_or(found.path, String::as_str).to_owned()
-    }
 }

@@ -4,28 +4,31 @@
 //! standing are grouped by field, with the route's variable parts taken from the site's [`Traffic`].
 
 mod grouping;
+mod prefix;
 mod routes;
+mod rows;
 mod standing;
 mod traffic;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
+use std::sync::OnceLock;
 
-use bartizan_event::{Event, EventGroup, Reason};
+use bartizan_event::{Event, EventGroup};
 use bartizan_profile::{ClientDigest, Visit};
 use serde::Serialize;
 
 use crate::site::holding_on;
 use crate::{Proposal, Site, SiteExclusion};
 use grouping::Draft;
-pub use standing::History;
+use rows::{Cause, Key, Row, Rows};
 use standing::Standing;
 pub use traffic::Traffic;
 
 /// It takes this many clients, each with this many requests, to suggest that a cookie is the site's own.
 const COOKIE_CLIENTS: usize = 3;
 const COOKIE_REQUESTS: u64 = 3;
-/// The traffic is searched once for each route, so a flood of flagged paths must not fill it.
+/// A flood of flagged paths must not fill the traffic. Those of regular clients come first.
 const MOST_ROWS_AS_TRAFFIC: usize = 10_000;
 
 /// Takes the groups of stored events one by one, and then ranks those that are not excluded yet.
@@ -35,14 +38,9 @@ pub struct Review {
     pub requests: u64,
     /// How many of them are excluded by now.
     pub excluded: u64,
-    histories: HashMap<String, History>,
-    rows: Vec<Row>,
-}
-
-/// One client's would-be blocks under one narrowest exclusion.
-struct Row {
-    events: EventGroup,
-    rule: Option<Proposal>,
+    all: Rows,
+    /// By client's number.
+    standings: OnceLock<Vec<Standing>>,
 }
 
 /// Would-be blocks that one exclusion would let pass.
@@ -76,48 +74,43 @@ pub struct Group<E = Event> {
 }
 
 impl Review {
-    /// `histories` are by client, as events name it.
-    pub fn new(histories: HashMap<String, History>) -> Self {
-        Self { histories, ..Self::default() }
-    }
-
-    /// Takes one client's events. It leaves them out if a site's file or a stored exclusion covers
-    /// them by now.
-    pub fn add(&mut self, events: EventGroup, sites: &[Site], stored: &[SiteExclusion]) {
-        self.requests += events.requests;
-        let rule: Option<Proposal> = serde_json::from_str(&events.key).ok();
-        let site = sites.iter().find(|it| *it.name == events.site);
-        let is_excluded = |rule: &Proposal| {
-            rule.findings().all(|finding| {
-                site.is_some_and(|site| site.file_excludes(&finding))
-                    || holding_on(&events.site, stored).any(|rule| rule.would_cover(&finding))
-            })
+    /// Leaves the events out if a site's file or a stored exclusion covers them by now.
+    pub fn add(&mut self, group: EventGroup, sites: &[Site], stored: &[SiteExclusion]) {
+        let EventGroup { site, key, has_findings, events } = group;
+        let requests: u64 = events.iter().map(|it| it.requests).sum();
+        let (site, cause) =
+            (sites.iter().find(|it| *it.name == site), Cause::new(site, key, has_findings));
+        let is_excluded = |finding| {
+            site.is_some_and(|site| site.file_excludes(&finding))
+                || holding_on(&cause.site, stored).any(|rule| rule.would_cover(&finding))
         };
-        if rule.as_ref().is_some_and(is_excluded) {
-            self.excluded += events.requests;
+        self.requests += requests;
+        if matches!(cause.key, Key::Rule(_)) && cause.findings().all(is_excluded) {
+            self.excluded += requests;
         } else {
-            self.rows.push(Row { events, rule });
+            self.all.add(cause, events);
         }
+        self.standings.take();
     }
 
     /// The routes that the sites served, in a sample and in the events. Scanners have no say in it.
     pub fn traffic<'a>(&self, sites: &[Site], sample: impl Iterator<Item = Visit<'a>>) -> Traffic {
-        let standings = standing::of_clients(&self.rows, &self.histories);
-        let scanners = standings.iter().filter(|(_, standing)| **standing == Standing::Scanner);
+        let standings = self.standings();
+        let scanners =
+            self.all.clients.iter().filter(|(_, at)| standings[**at] == Standing::Scanner);
         let scanners: HashSet<ClientDigest> =
             scanners.filter_map(|(client, _)| client.parse().ok().map(ClientDigest::of)).collect();
         let mut traffic = Traffic::default();
         for visit in sample.filter(|it| it.client().is_none_or(|key| !scanners.contains(&key))) {
             traffic.add_visit(sites, visit);
         }
-        let standing = |row: &Row| standings[&*row.events.clients];
-        let mut served = Vec::from_iter(self.rows.iter().filter(|row| {
-            standing(row) != Standing::Scanner && row.events.accepted >= row.events.rejected
-        }));
-        served.sort_by_key(|row| standing(row));
-        for Row { events, rule } in served.into_iter().take(MOST_ROWS_AS_TRAFFIC) {
-            let findings = rule.iter().flat_map(Proposal::findings);
-            findings.for_each(|finding| traffic.add_flagged(&events.site, &finding));
+        let is_served =
+            |row: &&Row| standings[row.client] != Standing::Scanner && row.accepted >= row.rejected;
+        let mut served = Vec::from_iter(self.all.rows.iter().filter(is_served));
+        served.dedup_by_key(|row| (row.cause, standings[row.client]));
+        served.sort_by_key(|row| standings[row.client]);
+        for cause in served.into_iter().take(MOST_ROWS_AS_TRAFFIC).map(|row| self.all.cause(row)) {
+            cause.findings().for_each(|finding| traffic.add_flagged(&cause.site, &finding));
         }
         traffic
     }
@@ -125,67 +118,55 @@ impl Review {
     /// The first `most` groups, and how many there are. First comes what a limit or a denial would
     /// refuse to ordinary clients, then likely false alarms, and then the rest by their clients' history.
     pub fn ranked(&self, traffic: &Traffic, most: usize) -> (Vec<Group<String>>, usize) {
-        let standings = standing::of_clients(&self.rows, &self.histories);
-        let drafts = grouping::group(&self.rows, &standings, traffic);
-        let mut groups = Vec::from_iter(drafts.into_iter().map(|draft| {
-            let EventGroup { has_findings, key, .. } = &self.rows[draft.rows[0]].events;
-            let group = self.summarise(draft, &standings);
-            // A challenge for scanning follows from the findings, and ends with them.
-            let is_setting = !has_findings && key != Reason::Scanning.as_str();
-            (is_setting && group.ordinary_clients > 0, group)
-        }));
-        groups.sort_by_key(|(is_first, it)| {
+        let mut drafts = grouping::group(&self.all, self.standings(), traffic);
+        drafts.sort_by_cached_key(|draft| {
+            let it = self.summarise(draft);
+            let is_first = self.all.cause_at(draft.rows[0]).is_setting() && it.ordinary_clients > 0;
             let by_history = (it.likely_false_alarm, it.regular_clients, it.history);
-            Reverse((*is_first, by_history, it.ordinary_clients, it.requests))
+            Reverse((is_first, by_history, it.ordinary_clients, it.requests))
         });
-        let count = groups.len();
-        let shown = groups.into_iter().take(most).map(|(_, mut group)| {
-            group.opens =
-                group.rule.iter().flat_map(|it| traffic.opened(&group.site, it)).collect();
-            group
-        });
-        (shown.collect(), count)
+        let shown = |draft: &Draft<'_>| Group { rule: draft.proposal(), ..self.summarise(draft) };
+        let mut groups = Vec::from_iter(drafts.iter().take(most).map(shown));
+        traffic.list_opened(&mut groups);
+        (groups, drafts.len())
     }
 
-    fn summarise(
-        &self,
-        Draft { rule, rows }: Draft,
-        standings: &standing::Standings<'_>,
-    ) -> Group<String> {
-        let all = || rows.iter().map(|&at| &self.rows[at].events);
-        let sum = |count: fn(&EventGroup) -> u64| all().map(count).sum::<u64>();
-        let clients = BTreeSet::from_iter(all().map(|it| &*it.clients));
-        let ordinary = || clients.iter().filter(|&it| standings[it] != Standing::Scanner);
+    fn standings(&self) -> &[Standing] {
+        self.standings.get_or_init(|| standing::of_clients(&self.all))
+    }
+
+    /// Without the rule, which only a group that is shown needs.
+    fn summarise(&self, Draft { fields, rows, .. }: &Draft<'_>) -> Group<String> {
+        let (standings, all) = (self.standings(), || rows.iter().map(|&at| &self.all.rows[at]));
+        let sum = |count: fn(&Row) -> u64| all().map(count).sum::<u64>();
+        let clients = self.all.clients_of(rows);
+        let ordinary = || clients.iter().filter(|&&it| standings[it] != Standing::Scanner);
         let regular_clients =
-            clients.iter().filter(|&it| standings[it] == Standing::Regular).count();
+            clients.iter().filter(|&&it| standings[it] == Standing::Regular).count();
         let (requests, ordinary_clients) = (sum(|it| it.requests), ordinary().count());
 
         // A cookie comes with every request, so its clients have no other history.
-        let is_site_cookie =
-            rule.as_ref().is_some_and(|it| it.fields.iter().all(|it| it.starts_with("cookie:")))
-                && ordinary_clients >= COOKIE_CLIENTS
-                && requests >= COOKIE_REQUESTS * clients.len() as u64;
+        let is_site_cookie = fields.iter().all(|it| it.starts_with("cookie:"))
+            && ordinary_clients >= COOKIE_CLIENTS
+            && requests >= COOKIE_REQUESTS * clients.len() as u64;
         let trusted = if is_site_cookie { ordinary_clients } else { regular_clients };
-        let of_ordinary = all().filter(|it| standings[&*it.clients] != Standing::Scanner);
+        let of_ordinary = all().filter(|it| standings[it.client] != Standing::Scanner);
         let (accepted, rejected) =
             of_ordinary.fold((0, 0), |sums, it| (sums.0 + it.accepted, sums.1 + it.rejected));
-        let first = &self.rows[rows[0]].events;
+        let first = &self.all.rows[rows[0]];
         Group {
-            site: first.site.clone(),
-            likely_false_alarm: rule.is_some()
-                && 2 * trusted >= clients.len()
-                && accepted >= 4 * rejected,
-            rule,
+            site: self.all.cause(first).site.clone(),
+            rule: None,
             requests,
             clients: clients.len(),
             ordinary_clients,
             regular_clients,
-            history: ordinary()
-                .filter_map(|&it| self.histories.get(it))
-                .map(|it| it.ordinary)
-                .sum(),
+            history: ordinary().map(|&it| self.all.histories[it].ordinary).sum(),
             accepted: sum(|it| it.accepted),
             rejected: sum(|it| it.rejected),
+            likely_false_alarm: !fields.is_empty()
+                && 2 * trusted >= clients.len()
+                && accepted >= 4 * rejected,
             opens: Vec::new(),
             example: first.example.clone(),
         }

@@ -1,12 +1,14 @@
 //! The paths that each site has served, and the names that its users have given to things.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bartizan_event::{Class, mask};
 use bartizan_profile::{ValueDigest, Visit};
 use percent_encoding::percent_decode_str;
 
+use super::Group;
+use crate::matcher::RuleSet;
 use crate::{Exclusion, Flagged, Proposal, Site};
 
 /// Stands for any id in a path.
@@ -38,14 +40,12 @@ pub(super) struct Fields {
 }
 
 impl Traffic {
-    /// Whether a site has served a request like those that `sign` names.
-    pub fn shows(&self, site: &Site, sign: &Exclusion) -> bool {
-        let sign = sign.under(&site.path);
-        self.of_site(&site.name).endpoints.iter().any(|((segments, method), fields)| {
-            let (path, class) = (&path_of(segments), Class::Xss.as_str());
-            let mut fields = fields.sent.iter().map(String::as_str).chain(["path"]);
-            fields.any(|field| sign.would_cover(&Flagged { method, path, field, class }))
-        })
+    /// For each sign, whether a site has served a request like those that it names.
+    pub fn shows<'a>(&self, site: &Site, signs: impl Iterator<Item = &'a Exclusion>) -> Vec<bool> {
+        let signs = Vec::from_iter(signs.map(|sign| Arc::new(sign.under(&site.path))));
+        let mut shown = vec![false; signs.len()];
+        self.of_site(&site.name).for_each_covered(signs, |sign, _, _| shown[sign] = true);
+        shown
     }
 
     pub(super) fn of_site(&self, name: &str) -> &SiteTraffic {
@@ -82,19 +82,47 @@ impl Traffic {
         fields.flagged.insert(top_level(found.field).to_owned());
     }
 
-    /// The known paths that a rule's routes hold besides their own text.
-    pub(super) fn opened(&self, site: &str, rule: &Proposal) -> Vec<String> {
-        let is_wide = |route: &&String| route.contains("{name") || route.ends_with("**");
-        let routes = BTreeSet::from_iter(rule.routes.iter().filter(is_wide).cloned());
-        let wide = Proposal { methods: rule.methods.clone(), routes, ..Proposal::default() };
-        let Ok(exclusion) = wide.exclusion() else { return Vec::new() };
-        let opened = self.of_site(site).endpoints.keys().filter_map(|(segments, method)| {
-            let (path, class) = (&path_of(segments), Class::Xss.as_str());
-            let is_opened = exclusion.would_cover(&Flagged { method, path, field: "path", class });
-            is_opened.then(|| format!("{method} {}", mask::whole(path.as_bytes())))
-        });
-        opened.take(MOST_OPENED).collect()
+    /// Gives each group the known paths that its routes hold besides their own text.
+    pub(super) fn list_opened(&self, groups: &mut [Group<String>]) {
+        for (name, site) in &self.0 {
+            let own = groups.iter_mut().filter(|group| group.site == *name);
+            let (rules, mut opens): (Vec<_>, Vec<_>) =
+                own.filter_map(|it| Some((wide_part(it.rule.as_ref()?)?, &mut it.opens))).unzip();
+            site.for_each_covered(rules, |rule, method, path| {
+                if opens[rule].len() < MOST_OPENED {
+                    opens[rule].push(format!("{method} {}", mask::whole(path.as_bytes())));
+                }
+            });
+        }
     }
+}
+
+impl SiteTraffic {
+    /// Calls `each` with a rule's number, and the method and the path of each endpoint that it covers.
+    fn for_each_covered(
+        &self,
+        rules: Vec<Arc<Exclusion>>,
+        mut each: impl FnMut(usize, &str, &str),
+    ) {
+        let rules = RuleSet::new(rules);
+        for ((segments, method), fields) in self.endpoints.iter().filter(|_| !rules.is_empty()) {
+            let (path, class) = (&format!("/{}", segments.join("/")), Class::Xss.as_str());
+            for (number, rule) in rules.for_past_path(path) {
+                let mut fields = fields.sent.iter().map(String::as_str).chain(["path"]);
+                if fields.any(|field| rule.would_cover(&Flagged { method, path, field, class })) {
+                    each(number, method, path);
+                }
+            }
+        }
+    }
+}
+
+/// The routes of a rule that stand for more than ids, if it has any.
+fn wide_part(rule: &Proposal) -> Option<Arc<Exclusion>> {
+    let is_wide = |route: &&String| route.contains("{name") || route.ends_with("**");
+    let routes = BTreeSet::from_iter(rule.routes.iter().filter(is_wide).cloned());
+    let wide = Proposal { methods: rule.methods.clone(), routes, ..Proposal::default() };
+    wide.exclusion().ok().map(Arc::new)
 }
 
 /// `body:user` for `body:user[bio]`.
@@ -109,10 +137,6 @@ pub(super) fn segments_of(route: &str) -> Vec<String> {
         false => percent_decode_str(segment).decode_utf8_lossy().into_owned(),
     };
     route.split('/').filter(|segment| !segment.is_empty()).map(read).collect()
-}
-
-fn path_of(segments: &[String]) -> String {
-    format!("/{}", segments.join("/"))
 }
 
 /// The site with the closest host, and then the longest path.
