@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use bartizan_event::Time;
 use bartizan_store::{Bar, Filter, Period, Result, Store, Subject};
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::chart::Range;
 
 const RANKED: u32 = 6;
+/// One more would leave none of the store's connections for new events.
+const AT_ONCE: usize = 2;
 /// Each with its key in JSON and as a filter.
 const SUBJECTS: [(&str, Subject); 3] =
     [("class", Subject::Class), ("client", Subject::Client), ("endpoint", Subject::Endpoint)];
@@ -72,7 +74,7 @@ impl Summary {
             };
             Result::Ok((key, top))
         };
-        Ok(try_join_all(SUBJECTS.map(rank)).await?.into_iter().collect())
+        stream::iter(SUBJECTS.map(rank)).buffer_unordered(AT_ONCE).try_collect().await
     }
 }
 

@@ -31,7 +31,8 @@ impl Store {
                 SELECT site, coalesce(nullif(proposal, ''), kind) AS rule,
                     requests, status, id, network, time
                 FROM events WHERE outcome = 'monitored' AND time >= ";
-        const GROUPED: &str = ") AS latest LEFT JOIN histories USING (network) GROUP BY site, rule";
+        const GROUPED: &str = ") AS latest LEFT JOIN histories USING (network)
+            GROUP BY site, rule ORDER BY site, rule";
         let kinds = [
             (true, [" AND field <> '' AND network NOT IN ", BUSY]),
             (true, [" AND field <> '' AND network IN ", BUSY]),

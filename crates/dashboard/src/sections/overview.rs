@@ -9,7 +9,7 @@ use bartizan_pages::State;
 use bartizan_server::exclusions;
 use bartizan_store::{Bar, Store, Subnet};
 use bartizan_watch::History;
-use futures_util::future::try_join3;
+use futures_util::future::try_join;
 
 use crate::chart::{Chart, Range, percent, steps};
 use crate::frame::{Frame, Page, render};
@@ -63,10 +63,9 @@ async fn page(frame: Frame, Params(given): Params<Selection>) -> Page {
     if !frame.has_traffic {
         return Ok(render(&Welcome { frame, alarms }));
     }
-    let latest = store.search(&summary.filter, None, 8);
-    let (tops, bars, latest) = try_join3(summary.rankings(), summary.bars(), latest).await?;
+    let (bars, latest) = try_join(summary.bars(), store.search(&summary.filter, None, 8)).await?;
     let mut rankings = Vec::new();
-    for (key, top) in tops {
+    for (key, top) in summary.rankings().await? {
         let most = top.first().map_or(0, |first| first.1);
         let rank = |(name, requests): (String, u64)| {
             let counted = selection.with("outcome", "blocked,monitored").with(key, &name);

@@ -37,7 +37,7 @@ pub struct Pool {
 struct Idle {
     /// The latest is last.
     connections: VecDeque<Connection>,
-    /// Whether the instance has answered twice on one connection.
+    /// Whether the instance has answered twice on one connection, and has closed none since.
     keeps_alive: bool,
 }
 
@@ -64,6 +64,8 @@ impl Pool {
             if connection.is_quiet(may_repeat) {
                 return Some(connection);
             }
+            // Another server may have taken the instance's place.
+            self.idle.borrow_mut().get_mut(&key)?.keeps_alive = false;
         }
     }
 
