@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::event::{json, network};
 use crate::sql::Sql;
 use crate::{Event, Outcome, Subnet, Time};
 
 /// Each takes a pass over the text, and SQLite limits how deeply calls nest.
-const MOST_FOLDED_LETTERS: usize = 80;
+const MOST_REPLACED: usize = 80;
 
 /// A test that SQL cannot make.
 pub type EventTest = Arc<dyn Fn(&Event) -> bool + Send + Sync>;
@@ -100,7 +102,8 @@ impl Filter {
     }
 }
 
-/// SQL's `lower` may know ASCII alone, so the other forms of each letter are replaced one by one.
+/// SQL's `lower` may know ASCII alone, so the other forms of each letter are replaced one by one. So
+/// are their percent-encodings, which a path keeps.
 fn write_search(sql: &mut Sql, text: &str) {
     let folded = String::from_iter(text.chars().map(fold));
     let letters = BTreeSet::from_iter(folded.chars());
@@ -108,17 +111,31 @@ fn write_search(sql: &mut Sql, text: &str) {
     let candidates =
         ('\u{80}'..='\u{1e943}').filter(|_| !text.is_ascii()).filter(|it| is_cased(*it));
     let variants = candidates.filter(|&it| fold(it) != it && letters.contains(&fold(it)));
-    let variants = Vec::from_iter(variants.take(MOST_FOLDED_LETTERS));
+    let variants = Vec::from_iter(variants.take(MOST_REPLACED));
+    // Whoever types a `%` means the text as it is stored.
+    let encoded =
+        letters.iter().chain(&variants).filter(|it| !text.contains('%') && is_encoded(**it));
+    let encoded = Vec::from_iter(encoded.take(MOST_REPLACED - variants.len()));
+
+    let finish_replace = |sql: &mut Sql, form: &str, letter: char| {
+        sql.push(", ").text(form).push(", ").text(&fold(letter).to_string()).push(")");
+    };
+    encoded.iter().for_each(|_| _ = sql.push("replace("));
     sql.push("lower(");
-    for _ in &variants {
-        sql.push("replace(");
-    }
+    variants.iter().for_each(|_| _ = sql.push("replace("));
     sql.push("path || ' ' || field || ' ' || evidence");
-    for variant in variants {
-        sql.push(", ").text(&variant.to_string());
-        sql.push(", ").text(&fold(variant).to_string()).push(")");
+    variants.iter().for_each(|&letter| finish_replace(sql, &letter.to_string(), letter));
+    sql.push(")");
+    for &letter in encoded {
+        let form = utf8_percent_encode(&letter.to_string(), NON_ALPHANUMERIC).to_string();
+        finish_replace(sql, &form.to_lowercase(), letter);
     }
-    sql.push(") LIKE ").text(&containing(&folded)).push(" ESCAPE '!'");
+    sql.push(" LIKE ").text(&containing(&folded)).push(" ESCAPE '!'");
+}
+
+/// Whether clients may percent-encode it in a path.
+fn is_encoded(letter: char) -> bool {
+    !letter.is_ascii_alphanumeric() && !"/-._~".contains(letter)
 }
 
 fn is_cased(letter: char) -> bool {

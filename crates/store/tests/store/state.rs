@@ -129,14 +129,17 @@ async fn text_is_found_in_any_case_and_an_id_in_any_text() {
     let texts = ["Привет, МИР", "ΟΔΟΣ οδός", "Ünïcödé 100%", "Straße"];
     let holding =
         |text: &str| Event { detail: Detail::Message(text.into()), ..event("::1", Time(1)) };
-    let events = texts.map(holding);
-    store.import(events.to_vec(), vec![]).await.unwrap();
+    let mut events = texts.map(holding).to_vec();
+    events.push(Event { path: "/Caf%C3%89%2C%20x".into(), ..holding("") });
+    store.import(events.clone(), vec![]).await.unwrap();
     let alphabet = String::from_iter(('а'..='я').chain('α'..='ω').chain('ա'..='ֆ'));
     for (text, found) in [
         ("пРИВЕТ, мир", Some(0)),
         ("οδος ΟΔΌΣ", Some(1)),
         ("üNÏCÖDÉ 100%", Some(2)),
         ("STRAẞE", Some(3)),
+        ("/café, X", Some(4)),
+        ("caf%c3%89%2C", Some(4)),
         ("при_ет", None),
         (&alphabet, None),
     ] {
