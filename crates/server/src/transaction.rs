@@ -139,9 +139,13 @@ impl<'a> Transaction<'a> {
         self.is_ordinary.set(route.site.mode == Mode::Monitor && rejection.is_none());
         // An attack is blocked as an attack, and what a held client sends is not learned as normal.
         let rejection = rejection.or_else(|| {
-            challenge.inspect(|_| {
+            let challenge = challenge.inspect(|_| {
                 self.observation.get_mut().iter_mut().for_each(|it| it.hold_for_client())
-            })
+            });
+            // A request that a rule would have refused would not have come as far as the challenge.
+            let is_counted =
+                self.passed.get_mut().iter().any(|it| it.outcome == Outcome::Monitored);
+            challenge.filter(|_| !(is_counted && route.site.mode == Mode::Monitor))
         });
         self.enforce(route, rejection).inspect_err(|rejection| {
             // A blocked attack tells where the site's users may send code, and a blocked anomaly

@@ -123,3 +123,40 @@ fn the_command_that_the_report_prints_keeps_a_clients_text_as_text() {
     assert_eq!(firewall.accept_proposals(|line| line.starts_with("Likely")), 1);
     assert_eq!(firewall.json(&["exclusions", "--json"])[0]["fields"][0], "body:it's $HOME");
 }
+
+#[test]
+fn an_accepted_proposal_goes_although_its_request_needs_another() {
+    let application = Application::start();
+    let firewall = Firewall::before(&application, TRIAL);
+    browse(&firewall, 1, &["/"]);
+    let text = percent_encoded(XSS);
+    firewall.ask(form(1, "/My%20notes/save", &format!("a={text}&b={text}")));
+    firewall.ask(send(1, "/other", "b", XSS));
+    let groups = report_where(&firewall, |all| all.len() == 2 && all[1]["history"] == 24);
+    assert!(groups.iter().all(|it| it["opens"] == json!([])), "a pattern is no example");
+
+    assert_eq!(firewall.accept_proposals(|it| it.contains("body:a")), 1);
+    let [left] = firewall.json(&["report", "--json"]).try_into().unwrap();
+    assert_eq!(json!([left["fields"], left["requests"]]), json!([["body:b"], 2]));
+}
+
+#[test]
+fn a_scanners_denied_request_counts_once_and_its_group_names_the_rule() {
+    let application = Application::start();
+    let settings = format!("{TRIAL}\ndeny = [{{ name = 'old', route = '/old' }}]");
+    let firewall = Firewall::before(&application, &settings);
+    let from = "X-Forwarded-For: 198.51.100.7";
+    for number in 0..30 {
+        let attack = percent_encoded(CODE[number % 3]);
+        firewall.ask(get(&format!("/page{number}x?field{number}={attack}"), from));
+    }
+    ["/old", "/last"].iter().for_each(|path| _ = firewall.ask(get(path, from)));
+    let events = wait_for("the challenge", || {
+        let events = firewall.json(&["events", "--json"]);
+        events.iter().any(|it| it["path"] == "/last").then_some(events)
+    });
+    let denied = Vec::from_iter(events.iter().filter(|it| it["path"] == "/old"));
+    assert_eq!(Vec::from_iter(denied.iter().map(|it| &it["reason"])), ["denied"]);
+    let report = firewall.run(&["report", "--limit=99"]);
+    assert!(report.contains("--class denied --site 'default' --rule 'old'"), "{report}");
+}

@@ -21,7 +21,7 @@ use serde::Serialize;
 use crate::site::holding_on;
 use crate::{Proposal, Site, SiteExclusion};
 use grouping::Draft;
-use rows::{Cause, Key, Row, Rows};
+use rows::{Cause, Row, Rows};
 use standing::Standing;
 pub use traffic::Traffic;
 
@@ -74,21 +74,21 @@ pub struct Group<E = Event> {
 }
 
 impl Review {
-    /// Leaves the events out if a site's file or a stored exclusion covers them by now.
+    /// Leaves out the findings that a site's file or a stored exclusion covers by now.
     pub fn add(&mut self, group: EventGroup, sites: &[Site], stored: &[SiteExclusion]) {
         let EventGroup { site, key, has_findings, events } = group;
         let requests: u64 = events.iter().map(|it| it.requests).sum();
-        let (site, cause) =
+        let (site, mut cause) =
             (sites.iter().find(|it| *it.name == site), Cause::new(site, key, has_findings));
-        let is_excluded = |finding| {
-            site.is_some_and(|site| site.file_excludes(&finding))
-                || holding_on(&cause.site, stored).any(|rule| rule.would_cover(&finding))
-        };
+        let is_left = cause.drop_excluded(|name, finding| {
+            site.is_some_and(|site| site.file_excludes(finding))
+                || holding_on(name, stored).any(|rule| rule.would_cover(finding))
+        });
         self.requests += requests;
-        if matches!(cause.key, Key::Rule(_)) && cause.findings().all(is_excluded) {
-            self.excluded += requests;
-        } else {
+        if is_left {
             self.all.add(cause, events);
+        } else {
+            self.excluded += requests;
         }
         self.standings.take();
     }

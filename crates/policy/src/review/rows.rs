@@ -1,6 +1,7 @@
 //! The would-be blocks that a review reads. A flood brings very many, so each text is held once.
 
 use std::mem::take;
+use std::slice;
 
 use ahash::HashMap;
 use bartizan_event::{Class, GroupedEvent, History, Reason};
@@ -93,6 +94,19 @@ impl Cause {
     pub fn new(site: String, key: String, has_findings: bool) -> Self {
         let key = serde_json::from_str(&key).map_or(Key::Name(key), Key::Rule);
         Self { site, has_findings, key }
+    }
+
+    /// Drops each field whose findings are all excluded on the site. Returns whether any cause is left.
+    pub fn drop_excluded(&mut self, is_excluded: impl Fn(&str, &Flagged<'_>) -> bool) -> bool {
+        let Key::Rule(Keys { methods, routes, fields, classes }) = &mut self.key else {
+            return true;
+        };
+        let is_left = |field: &String| {
+            let keys = [methods, routes, slice::from_ref(field), classes].map(<[_]>::iter);
+            !combinations(keys).all(|finding| is_excluded(&self.site, &finding))
+        };
+        *fields = take(fields).into_iter().filter(is_left).collect();
+        !fields.is_empty()
     }
 
     /// With the rule's templates as their paths and fields.

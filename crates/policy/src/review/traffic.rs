@@ -89,7 +89,8 @@ impl Traffic {
             let (rules, mut opens): (Vec<_>, Vec<_>) =
                 own.filter_map(|it| Some((wide_part(it.rule.as_ref()?)?, &mut it.opens))).unzip();
             site.for_each_covered(rules, |rule, method, path| {
-                if opens[rule].len() < MOST_OPENED {
+                // A flagged path may be known only as its pattern.
+                if opens[rule].len() < MOST_OPENED && !path.contains("{name") {
                     opens[rule].push(format!("{method} {}", mask::whole(path.as_bytes())));
                 }
             });

@@ -70,9 +70,11 @@ fn print(group: &Group) -> anyhow::Result<()> {
     ))?;
     say(format!("  example: {:.160}", example.evidence()))?;
     let Some(rule) = &group.rule else {
+        let rule = String::from_iter(example.rule.iter().map(|name| flag("rule", name)));
         return say(format!(
-            "  to see them: bartizan events --outcome monitored --class {}",
-            example.kind()
+            "  to see them: bartizan events --outcome monitored --class {}{}{rule}",
+            example.kind(),
+            flag("site", site)
         ));
     };
     if !group.opens.is_empty() {
@@ -95,8 +97,12 @@ fn flags(narrowest: &Proposal, rule: &Proposal) -> String {
         if values.is_empty() && name != "method" {
             flags += &format!(" --every-{name}");
         }
-        // The client chose these texts, and the operator pastes them into a shell.
-        flags.extend(values.iter().map(|it| format!(" --{name} '{}'", it.replace('\'', r"'\''"))));
+        flags.extend(values.iter().map(|value| flag(name, value)));
     }
     flags
+}
+
+/// A client may have chosen the value, and the operator pastes it into a shell.
+fn flag(name: &str, value: &str) -> String {
+    format!(" --{name} '{}'", value.replace('\'', r"'\''"))
 }
