@@ -4,7 +4,7 @@ use bartizan_policy::Exclusion;
 use serde::Deserialize;
 
 /// Exclusions for an application whose own pages send code.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "each is named after its application")]
 pub enum Preset {

@@ -89,11 +89,6 @@ impl Proposal {
         })
     }
 
-    /// The findings that it stands for, with its templates as their paths and fields.
-    pub fn findings(&self) -> impl Iterator<Item = Flagged<'_>> {
-        combinations([&self.methods, &self.routes, &self.fields, &self.classes].map(BTreeSet::iter))
-    }
-
     /// Widens it to another finding of the same request.
     pub fn include(&mut self, field: &str, class: &str) {
         self.fields.insert(field_pattern(field));
@@ -133,7 +128,7 @@ impl Proposal {
     }
 }
 
-/// A finding for each choice of a method, a route, a field and a class.
+/// The findings that a proposal's keys stand for, with its templates as their paths and fields.
 pub(crate) fn combinations<'a>(
     [methods, routes, fields, classes]: [impl Iterator<Item = &'a String> + Clone; 4],
 ) -> impl Iterator<Item = Flagged<'a>> {
@@ -207,7 +202,9 @@ mod tests {
             let proposal = Proposal::narrowest(&named(field));
             [field, alike].iter().for_each(|it| proposal.check(&named(it)).unwrap());
             assert!(proposal.check(&named(other)).is_err(), "{proposal}");
-            assert!(proposal.findings().all(|own| proposal.check(&own).is_ok()), "{proposal}");
+            let Proposal { methods, routes, fields, classes } = &proposal;
+            let mut findings = combinations([methods, routes, fields, classes].map(BTreeSet::iter));
+            assert!(findings.all(|own| proposal.check(&own).is_ok()), "{proposal}");
         }
     }
 

@@ -87,11 +87,10 @@ async fn sample(store: &Store) -> Result<Learner, Error> {
 }
 
 fn presets(site: &Site, traffic: &Traffic) -> impl Iterator<Item = SuggestedPreset> {
-    let mut shown = traffic.shows(site, Preset::ALL.iter().flat_map(|it| it.signs())).into_iter();
-    let mut count =
-        move |it: &Preset| shown.by_ref().take(it.signs().len()).filter(|it| *it).count();
-    Preset::ALL
-        .into_iter()
-        .filter(move |it| count(it) >= SIGNS && !site.has_exclusions_from(&it.origin()))
+    let unused = Preset::ALL.into_iter().filter(|it| !site.has_exclusions_from(&it.origin()));
+    let signs = unused.clone().flat_map(|preset| preset.signs().iter().map(move |it| (preset, it)));
+    let shown = traffic.shown(site, signs);
+    unused
+        .filter(move |preset| shown.iter().filter(|it| *it == preset).count() >= SIGNS)
         .map(|it| SuggestedPreset { site: site.name.to_string(), preset: it.name() })
 }

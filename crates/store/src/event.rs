@@ -87,12 +87,17 @@ pub(crate) fn read(row: &AnyRow) -> Result<Event> {
         site: text(5)?,
         method: text(6)?,
         path: text(7)?,
-        status: u16::try_from(number(8)?).ok().filter(|&status| status != 0),
+        status: status(number(8)?),
         body_seen: !body_unseen,
         requests: number(14)?.cast_unsigned(),
         endpoint: text(15)?,
         proposal: text(16)?,
     })
+}
+
+/// Zero stands for no answer.
+pub(crate) fn status(stored: impl TryInto<u16>) -> Option<u16> {
+    stored.try_into().ok().filter(|&status| status != 0)
 }
 
 pub(crate) fn network(client: Option<IpAddr>) -> String {

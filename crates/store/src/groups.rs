@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use bartizan_event::{EventGroup, GroupedEvent, History, Time};
 use futures_util::TryStreamExt;
 
-use crate::event::network;
+use crate::event::{network, status};
 use crate::sql::{Sql, insert_all};
 use crate::{Result, Store};
 
@@ -78,8 +78,8 @@ impl Store {
 fn grouped_event(text: &str) -> Option<GroupedEvent> {
     let mut parts = text.split(' ');
     let (client, id) = (parts.next()?.to_owned(), parts.next()?.to_owned());
-    let mut number = || parts.next()?.parse().ok();
-    let (requests, status) = (number()?, u16::try_from(number()?).ok().filter(|&it| it != 0));
+    let mut number = || parts.next()?.parse::<u64>().ok();
+    let (requests, status) = (number()?, status(number()?));
     let history = History { ordinary: number()?, flagged: number()? };
     Some(GroupedEvent { id, client, history, requests, status })
 }

@@ -22,7 +22,7 @@ const MANY_CLIENTS: usize = 3;
 /// So many of a site's proposals take in the rows that they cover, first those of regular clients.
 const MOST_COVERING: usize = 300;
 
-/// The keys of a proposal, each in order, and the rows that it covers. Few drafts are ever shown, so
+/// The keys of a proposal, and the rows that it covers. Few drafts are ever shown, so
 /// they borrow their text.
 #[derive(Default)]
 pub(super) struct Draft<'a> {

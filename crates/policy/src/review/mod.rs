@@ -21,7 +21,7 @@ use serde::Serialize;
 use crate::site::holding_on;
 use crate::{Proposal, Site, SiteExclusion};
 use grouping::Draft;
-use rows::{Cause, Row, Rows};
+use rows::{Cause, Row, Rows, distinct};
 use standing::Standing;
 pub use traffic::Traffic;
 
@@ -29,7 +29,7 @@ pub use traffic::Traffic;
 const COOKIE_CLIENTS: usize = 3;
 const COOKIE_REQUESTS: u64 = 3;
 /// A flood of flagged paths must not fill the traffic. Those of regular clients come first.
-const MOST_ROWS_AS_TRAFFIC: usize = 10_000;
+const MOST_AS_TRAFFIC: usize = 10_000;
 
 /// Takes the groups of stored events one by one, and then ranks those that are not excluded yet.
 #[derive(Default)]
@@ -106,10 +106,9 @@ impl Review {
         }
         let is_served =
             |row: &&Row| standings[row.client] != Standing::Scanner && row.accepted >= row.rejected;
-        let mut served = Vec::from_iter(self.all.rows.iter().filter(is_served));
-        served.dedup_by_key(|row| (row.cause, standings[row.client]));
-        served.sort_by_key(|row| standings[row.client]);
-        for cause in served.into_iter().take(MOST_ROWS_AS_TRAFFIC).map(|row| self.all.cause(row)) {
+        let served = self.all.rows.iter().filter(is_served);
+        let served = distinct(served.map(|row| (standings[row.client], row.cause)));
+        for cause in served.into_iter().take(MOST_AS_TRAFFIC).map(|(_, at)| &self.all.causes[at]) {
             cause.findings().for_each(|finding| traffic.add_flagged(&cause.site, &finding));
         }
         traffic

@@ -1,4 +1,4 @@
-//! The would-be blocks that a review reads. A flood brings very many, so each text is held once.
+//! The would-be blocks that a review reads. A flood brings very many, so each cause and client is held once.
 
 use std::mem::take;
 use std::slice;
@@ -13,7 +13,7 @@ use crate::proposal::combinations;
 #[derive(Default)]
 pub(super) struct Rows {
     pub rows: Vec<Row>,
-    causes: Vec<Cause>,
+    pub causes: Vec<Cause>,
     /// Each client's number, by its name in events.
     pub clients: HashMap<String, usize>,
     /// By client's number.

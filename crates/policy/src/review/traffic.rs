@@ -40,11 +40,17 @@ pub(super) struct Fields {
 }
 
 impl Traffic {
-    /// For each sign, whether a site has served a request like those that it names.
-    pub fn shows<'a>(&self, site: &Site, signs: impl Iterator<Item = &'a Exclusion>) -> Vec<bool> {
-        let signs = Vec::from_iter(signs.map(|sign| Arc::new(sign.under(&site.path))));
-        let mut shown = vec![false; signs.len()];
-        self.of_site(&site.name).for_each_covered(signs, |sign, _, _| shown[sign] = true);
+    /// The label of each sign that names a request which the site has served.
+    pub fn shown<'a, L>(
+        &self,
+        site: &Site,
+        signs: impl Iterator<Item = (L, &'a Exclusion)>,
+    ) -> Vec<L> {
+        let (mut labels, signs): (Vec<_>, Vec<_>) =
+            signs.map(|(label, sign)| (Some(label), Arc::new(sign.under(&site.path)))).unzip();
+        let mut shown = Vec::new();
+        self.of_site(&site.name)
+            .for_each_covered(signs, |at, _, _| shown.extend(labels[at].take()));
         shown
     }
 

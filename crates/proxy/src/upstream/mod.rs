@@ -81,7 +81,7 @@ async fn forward_to(
                 pool.put(backend.key, connection)
             }
             Outcome::Reusable | Outcome::Closed | Outcome::Upgraded => {}
-            Outcome::Silent(cause) if !connection.was_reused() => {
+            Outcome::Silent(cause) if !connection.was_reused => {
                 return down(cause, request.may_repeat());
             }
             Outcome::Silent(_) if request.may_repeat() => continue,

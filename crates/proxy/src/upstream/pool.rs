@@ -43,7 +43,7 @@ struct Idle {
 
 pub struct Connection {
     pub wire: Wire,
-    answers: u64,
+    pub was_reused: bool,
     opened: Instant,
     idle_since: Instant,
 }
@@ -79,17 +79,12 @@ impl Pool {
             tokio::task::spawn_local(Rc::clone(self).sweep());
         }
         let Idle { connections, keeps_alive } = idle.entry(key).or_default();
-        *keeps_alive |= connection.was_reused();
+        *keeps_alive |= connection.was_reused;
         if connections.len() == MOST_IDLE {
             connections.pop_front();
         }
-        let (wire, answers) = (Wire::new(connection.wire.io), connection.answers + 1);
-        connections.push_back(Connection {
-            wire,
-            answers,
-            opened: connection.opened,
-            idle_since: now,
-        });
+        let wire = Wire::new(connection.wire.io);
+        connections.push_back(Connection { wire, was_reused: true, idle_since: now, ..connection });
     }
 
     /// Ends once nothing is left, so an idle proxy never wakes.
@@ -106,11 +101,12 @@ impl Pool {
 
 impl Connection {
     pub fn new(io: Stream) -> Self {
-        Self { wire: Wire::new(io), answers: 0, opened: Instant::now(), idle_since: Instant::now() }
-    }
-
-    pub fn was_reused(&self) -> bool {
-        self.answers > 0
+        Self {
+            wire: Wire::new(io),
+            was_reused: false,
+            opened: Instant::now(),
+            idle_since: Instant::now(),
+        }
     }
 
     /// Whether the application had closed this connection before our request reached it. Its system
@@ -156,7 +152,7 @@ mod tests {
             };
             pool.put(1, open().await);
             assert!(take_at_once().is_none());
-            pool.put(1, Connection { answers: 1, ..open().await });
+            pool.put(1, Connection { was_reused: true, ..open().await });
             assert!(take_at_once().is_some());
             pool.put(1, open().await);
             assert!(take_at_once().is_some());

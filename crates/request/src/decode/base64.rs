@@ -140,9 +140,7 @@ fn opens_text(run: &[u8; MIN_RUN_LEN]) -> bool {
         run.iter().fold(0_u64, |bits, &digit| bits << 6 | u64::from(VALUES[usize::from(digit)]));
     let opening = &(bits << 4).to_be_bytes()[..7];
     let is_utf8 = || str::from_utf8(opening).err().is_none_or(|error| error.error_len().is_none());
-    // UTF-8 starts with no continuation byte, and has none of the last few.
-    let may_be_text = |all, &byte: &u8| all & (is_text(byte) | (0x80..0xf5).contains(&byte));
-    opening.iter().fold(!(0x80..0xc2).contains(&opening[0]), may_be_text) && is_utf8()
+    opening.iter().all(|&byte| is_text(byte) || byte >= 0x80) && is_utf8()
 }
 
 #[cfg(test)]

@@ -45,14 +45,7 @@ impl Word {
     }
 
     fn extend(&mut self, bytes: &[u8]) {
-        if self.is_closed {
-            return;
-        }
-        for step in bytes.split_inclusive(|&byte| byte == b'/') {
-            // Past the name's room, only a slash changes anything.
-            let (start, rest) = step.split_at(step.len().min(self.name.len() + 1));
-            start.iter().chain(rest.last()).for_each(|&byte| self.push(byte));
-        }
+        bytes.iter().for_each(|&byte| self.push(byte));
     }
 
     fn expand(&mut self, features: u32) {
